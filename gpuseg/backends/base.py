@@ -1,0 +1,59 @@
+"""What a backend is: a place for arrays, and the operations that methods run there.
+
+Each group of operations is a kernel file `kernels/NAME.cu`, its launcher `cuda/NAME.py` and its
+twin `numpy/NAME.py`. The twin documents the operation, and its signature is the type of both.
+"""
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from gpuseg.arrays import Array
+
+LEVEL_BITS = 10  # sums of 32 x 32 squared levels fit in 32 bits
+TOP_LEVEL = (1 << LEVEL_BITS) - 1
+
+
+class BackendError(RuntimeError):
+    """A backend that was asked for cannot run."""
+
+
+class Backend(ABC):
+    """Operations are reached by file and name, as in `backend.quantise.quantise(...)`."""
+
+    name: str
+    xp: Any  # numpy or cupy, for the glue between operations
+    workers: int  # tiles worth working on at once
+
+    if TYPE_CHECKING:
+        from gpuseg.backends.numpy import quantise  # type: ignore[misc]
+    else:
+
+        def __getattr__(self, group: str) -> ModuleType:
+            if group.startswith("_"):
+                raise AttributeError(group)
+            module = import_module(f"gpuseg.backends.{self.name}.{group}")
+            setattr(self, group, module)
+            return module
+
+    @abstractmethod
+    def upload(self, array: Array) -> Array:
+        """Return a host or device array on this backend, without a copy if it is there."""
+
+    @abstractmethod
+    def download(self, array: Array) -> Array:
+        """Return one of this backend's arrays in host memory."""
+
+    @abstractmethod
+    def lane(self) -> AbstractContextManager[object]:
+        """A context in which this thread's work overlaps with other threads'."""
+
+    @abstractmethod
+    def tile_side(self, bands: int, resident: bool) -> int:
+        """The default tile size, for an image that is on the device already or is not."""
+
+    @abstractmethod
+    def free_memory(self) -> int:
+        """Bytes that this backend's arrays can still take."""

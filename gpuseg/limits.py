@@ -1,0 +1,23 @@
+"""What gpuseg refuses before it starts work."""
+
+MAX_SIDE = 1 << 21  # pixel coordinates and their products with small factors fit in 32 bits
+MAX_PIXELS = 1 << 38  # 275 gigapixels, above any slide or scene
+MAX_BANDS = 256  # covers the hyperspectral sensors; a tile's memory grows with the band count
+MAX_CLASSES = 64  # that can be asked for; the time to fit grows with its square
+MAX_SCALE = 256  # a tile's halo grows with the scale
+
+
+def check_size(height: int, width: int, bands: int) -> None:
+    """Raise ValueError for an image that is empty or past a limit."""
+    if 0 in (height, width, bands):
+        raise ValueError(f"the image is empty: {height} x {width} pixels, {bands} bands")
+    if max(height, width) > MAX_SIDE or height * width > MAX_PIXELS:
+        raise ValueError(
+            f"the image has {height:,} x {width:,} pixels; the limits are {MAX_SIDE:,} a side "
+            f"and {MAX_PIXELS:,} in all. Segment a part of it or a coarser level"
+        )
+    if bands > MAX_BANDS:
+        raise ValueError(
+            f"the image has {bands} bands and the limit is {MAX_BANDS}. Choose fewer bands, "
+            "or pass channel_axis if the channels are not on the last axis"
+        )

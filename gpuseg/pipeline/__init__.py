@@ -1,0 +1,1 @@
+"""The driver for both backends: sample, fit, then label tile by tile."""

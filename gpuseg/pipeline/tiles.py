@@ -1,0 +1,118 @@
+"""The one tile function, and the stream of tiles that threads and files are built on."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import isqrt
+
+import numpy as np
+
+from gpuseg.arrays import Array, round_up
+from gpuseg.backends.base import Backend
+from gpuseg.methods.base import Classifier
+from gpuseg.pipeline.sample import NoValidPixelError
+from gpuseg.pipeline.threads import ordered_map, serial_blas
+from gpuseg.pipeline.value_map import ValueMap
+from gpuseg.sources import Source
+from gpuseg.windows import Window, cover
+
+SMALLEST_TILE = 128  # below this the halo is most of a tile, and splitting frees no memory
+SHARED_TILE = 512  # an image is not cut finer than this just to occupy every worker
+
+
+@dataclass(frozen=True)
+class Labeller:
+    """A fitted method with its value map: all that is needed to label any window."""
+
+    classifier: Classifier
+    value_map: ValueMap
+
+    def context(self, window: Window, shape: tuple[int, int]) -> Window:
+        """The pixels that the labels of `window` depend on."""
+        return window.grown(self.classifier.halo, self.classifier.align, shape)
+
+    def label(self, source: Source, window: Window, backend: Backend) -> Array:
+        """Label one window on the backend, in smaller parts if memory runs out."""
+        try:
+            return self._label_whole(source, window, backend)
+        except MemoryError:
+            if max(window.shape) <= SMALLEST_TILE:
+                raise
+        labels = backend.xp.empty(window.shape, np.uint8)
+        for part in cover(window.shape, -(-max(window.shape) // 2)):
+            placed = part.within(Window(-window.top, -window.left, 0, 0))
+            labels[part.slices] = self.label(source, placed, backend)
+        return labels
+
+    def _label_whole(self, source: Source, window: Window, backend: Backend) -> Array:
+        outer = self.context(window, source.shape[:2])
+        tile = self.value_map.apply(source.read(outer), self.classifier.align, backend, outer[:2])
+        with serial_blas():
+            labels = self.classifier.label(tile, backend)
+        core = window.within(outer).slices
+        return labels[core] if tile.valid is None else labels[core] * tile.valid[core]
+
+
+@dataclass(frozen=True)
+class LabelStream:
+    """An image's labels, computed as they are iterated over: (window, labels), row by row."""
+
+    shape: tuple[int, int]
+    n_classes: int
+    tiles: Callable[[], Iterator[tuple[Window, Array]]]
+
+    def __iter__(self) -> Iterator[tuple[Window, Array]]:
+        any_valid = False
+        for window, labels in self.tiles():
+            any_valid = any_valid or bool(labels.any())
+            yield window, labels
+        if not any_valid:
+            raise NoValidPixelError
+
+
+def plan(source: Source, tile: int | None, align: int, backend: Backend) -> list[Window]:
+    """Cut an image into tiles of `tile` pixels a side, or of the size that suits the backend."""
+    shape = source.shape[:2]
+    if tile is None:
+        tile = backend.tile_side(source.shape[2], source.on_device)
+        if backend.name == "numpy" and max(shape) <= tile:
+            share = max(SHARED_TILE, isqrt(shape[0] * shape[1] // backend.workers))
+            rows = max(1, min(backend.workers, shape[0] // share))
+            columns = max(1, min(backend.workers // rows, shape[1] // share))
+            tall, wide = -(-shape[0] // rows), -(-shape[1] // columns)
+            return list(cover(shape, round_up(tall, align), round_up(wide, align)))
+    return list(cover(shape, round_up(tile, align)))
+
+
+def stream(labeller: Labeller, source: Source, tile: int | None, backend: Backend) -> LabelStream:
+    """Label an image into host memory, with reading, computing and the consumer overlapped."""
+    windows = plan(source, tile, labeller.classifier.align, backend)
+
+    def work(window: Window) -> tuple[Window, Array]:
+        with backend.lane():
+            return window, backend.download(labeller.label(source, window, backend))
+
+    # A device image may still be being written by its owner's stream, which lanes would not await.
+    def work_in_order(window: Window) -> tuple[Window, Array]:
+        return window, backend.download(labeller.label(source, window, backend))
+
+    def tiles() -> Iterator[tuple[Window, Array]]:
+        if source.on_device:
+            return map(work_in_order, windows)
+        return ordered_map(work, windows, min(backend.workers, len(windows)))
+
+    return LabelStream(source.shape[:2], labeller.classifier.n_classes, tiles)
+
+
+def label_image(labeller: Labeller, source: Source, tile: int | None, backend: Backend) -> Array:
+    """Label a whole image: on the backend if it lives on the device, else in host memory."""
+    if not source.on_device:
+        labels = np.empty(source.shape[:2], np.uint8)
+        for window, part in stream(labeller, source, tile, backend):
+            labels[window.slices] = part
+        return labels
+    labels = backend.xp.empty(source.shape[:2], np.uint8)
+    for window in plan(source, tile, labeller.classifier.align, backend):
+        labels[window.slices] = labeller.label(source, window, backend)
+    if not labels.any():
+        raise NoValidPixelError
+    return labels

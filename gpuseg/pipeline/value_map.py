@@ -1,0 +1,71 @@
+"""The map from pixel values to small integers, which makes depth and gain irrelevant."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gpuseg.arrays import Array, round_up
+from gpuseg.backends.base import TOP_LEVEL, Backend
+from gpuseg.methods.base import Tile
+from gpuseg.sources import Pixels
+
+TAIL = 0.005  # the share of values at each end that may be outliers
+REACH = 0.5  # tails are kept up to this many times the bulk's range beyond it
+RELATED = 8  # bands share one map while each spans at least 1 / RELATED of their joint range
+# Just over a half, so that 8-bit values never fall on a tie that their float copies round away.
+ROUNDING = 0.501
+
+
+@dataclass(frozen=True)
+class ValueMap:
+    """Values from `low` to `high`, per band, become levels from 0 to TOP_LEVEL."""
+
+    low: Array
+    high: Array
+
+    @classmethod
+    def fit(cls, values: Array) -> Self:
+        """Fit to valid pixels (n, bands)."""
+        low, high = np.array([_robust_range(band) for band in values.T]).T
+        spans = (high - low)[high > low]
+        if (spans >= (high.max() - low.min()) / RELATED).all():
+            low, high = np.full_like(low, low.min()), np.full_like(high, high.max())
+        return cls(low, high)
+
+    @property
+    def shared(self) -> bool:
+        """Whether every band has the same map."""
+        return bool((self.low == self.low[0]).all() and (self.high == self.high[0]).all())
+
+    def apply(
+        self, pixels: Pixels, align: int, backend: Backend, origin: tuple[int, int] = (0, 0)
+    ) -> Tile:
+        """Move pixels to the backend as levels, padded to a multiple of `align`."""
+        values, valid = pixels
+        span = np.where(self.high > self.low, self.high - self.low, np.abs(self.low) + 1)
+        narrow = np.can_cast(values.dtype, np.float32) and ((span > 1e-20) & (span < 1e30)).all()
+        real = np.float32 if narrow else np.float64
+        gain = TOP_LEVEL / span
+        levels, valid = backend.quantise.quantise(
+            backend.upload(values),
+            None if valid is None else backend.upload(valid),
+            (self.low - ROUNDING / gain).astype(real),
+            gain.astype(real),
+            (round_up(values.shape[0], align), round_up(values.shape[1], align)),
+        )
+        return Tile(levels, valid, origin)
+
+
+def _robust_range(band: Array) -> tuple[float, float]:
+    """The least and greatest values that are not outliers."""
+    values = np.sort(band.astype(np.result_type(band.dtype, np.float32)))
+    tail = int(TAIL * len(values))
+    low, high = float(values[tail]), float(values[-1 - tail])
+    if low == high:  # nearly constant: the few other values are what there is to see
+        others = values[values != values[tail]]
+        ends = (low, *_robust_range(others)) if len(others) else (low,)
+        return min(ends), max(ends)
+    reach = np.float64(REACH * (high - low))
+    kept = values[(values >= low - reach) & (values <= high + reach)]
+    return float(kept[0]), float(kept[-1])

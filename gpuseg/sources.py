@@ -1,0 +1,122 @@
+"""Images as things that can be read by window: arrays here, files in `gpuseg.io`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuseg.arrays import Array, on_device, to_host
+from gpuseg.windows import Window
+
+
+class Pixels(NamedTuple):
+    """One window's values (h, w, bands), and which pixels are valid (h, w), or None for all.
+
+    Pixels that are not finite are invalid too, whatever `valid` says.
+    """
+
+    values: Array
+    valid: Array | None
+
+    def usable(self) -> Array:
+        """Which pixels are valid and finite, for values on the host."""
+        usable = np.ones(self.values.shape[:2], bool) if self.valid is None else self.valid
+        if self.values.dtype.kind == "f":
+            usable = usable & np.isfinite(self.values).all(2)
+        return usable
+
+
+class Source(ABC):
+    """An image that any thread may read by window."""
+
+    shape: tuple[int, int, int]  # height, width, bands
+    dtype: np.dtype[Any]
+    on_device = False  # whether `read` returns CuPy arrays
+
+    @abstractmethod
+    def read(self, window: Window) -> Pixels:
+        """Read a window that lies inside the image. The caller never writes to the result."""
+
+    def read_many(self, windows: Sequence[Window]) -> list[Pixels]:
+        """Read small windows into host memory."""
+        return [
+            Pixels(to_host(values), None if valid is None else to_host(valid))
+            for values, valid in map(self.read, windows)
+        ]
+
+
+class ArraySource(Source):
+    """Anything sliceable: NumPy (masked too), CuPy, Zarr, a memory map."""
+
+    def __init__(self, array: Any, channel_axis: int = -1) -> None:
+        if not all(hasattr(array, name) for name in ("shape", "dtype", "__getitem__")):
+            array = np.asarray(array)
+        self.dtype = np.dtype(array.dtype).newbyteorder("=")
+        if self.dtype.kind not in "buif":
+            raise ValueError(
+                f"the image must hold real numbers, not {self.dtype}"
+                + ("; pass its magnitude, abs(image)" if self.dtype.kind == "c" else "")
+            )
+        sizes = list(array.shape)
+        if len(sizes) not in (2, 3):
+            raise ValueError(
+                f"the image must have 2 dimensions, or 3 with channels, not shape {tuple(sizes)}"
+            )
+        if len(sizes) == 3 and channel_axis not in range(-3, 3):
+            raise ValueError(f"channel_axis must be 0, 1, 2 or -1, not {channel_axis!r}")
+        self.array = array
+        self.channel_axis = channel_axis % 3 if len(sizes) == 3 else None
+        bands = 1 if self.channel_axis is None else sizes.pop(self.channel_axis)
+        self.shape = (sizes[0], sizes[1], bands)
+        self.on_device = on_device(array)
+
+    def index(self, window: Window) -> tuple[slice, ...]:
+        """The index that takes a window out of the array."""
+        index = list(window.slices)
+        if self.channel_axis is not None:
+            index.insert(self.channel_axis, slice(None))
+        return tuple(index)
+
+    def arrange(self, part: Any) -> Pixels:
+        """Put the channels of a part of the array last, and split off its own mask."""
+        part = part if self.on_device else np.asanyarray(part)
+        hidden = np.ma.getmaskarray(part) if np.ma.isMaskedArray(part) else None
+        values = part if self.on_device else np.asarray(part, self.dtype)
+        axis = self.channel_axis
+        if axis is None:
+            return Pixels(values[:, :, None], None if hidden is None else ~hidden)
+        values = values.transpose(*(other for other in range(3) if other != axis), axis)
+        return Pixels(values, None if hidden is None else ~hidden.any(axis))
+
+    def read(self, window: Window) -> Pixels:
+        return self.arrange(self.array[self.index(window)])
+
+
+class MaskedSource(Source):
+    """An image whose pixels are valid only where a second image is valid and not zero."""
+
+    def __init__(self, image: Source, mask: Source) -> None:
+        if mask.shape != (*image.shape[:2], 1):
+            raise ValueError(
+                f"the mask has shape {mask.shape[:2] if mask.shape[2] == 1 else mask.shape}, "
+                f"but must have one value for each pixel of the image, {image.shape[:2]}"
+            )
+        self.image, self.mask = image, mask
+        self.shape, self.dtype, self.on_device = image.shape, image.dtype, image.on_device
+
+    def read(self, window: Window) -> Pixels:
+        return self._apply(self.image.read(window), self.mask.read(window))
+
+    def read_many(self, windows: Sequence[Window]) -> list[Pixels]:
+        return list(map(self._apply, self.image.read_many(windows), self.mask.read_many(windows)))
+
+    @staticmethod
+    def _apply(image: Pixels, mask: Pixels) -> Pixels:
+        flags = mask.values[:, :, 0]
+        keep = flags if flags.dtype == bool else (flags > 0) | (flags < 0)  # NaN is neither
+        if mask.valid is not None:
+            keep = keep & mask.valid
+        if not on_device(image.values):
+            keep = to_host(keep)
+        return Pixels(image.values, keep if image.valid is None else keep & image.valid)

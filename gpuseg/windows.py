@@ -1,0 +1,45 @@
+"""Rectangles of pixels, and how an image is cut into them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpuseg.arrays import round_up
+
+
+class Window(NamedTuple):
+    """Rows top..bottom-1 and columns left..right-1 of an image."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.right - self.left
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def within(self, outer: "Window") -> "Window":
+        """This window, counted from the corner of `outer`."""
+        y, x = outer.top, outer.left
+        return Window(self.top - y, self.left - x, self.bottom - y, self.right - x)
+
+    def grown(self, halo: int, align: int, shape: tuple[int, int]) -> "Window":
+        """Add `halo` all round, move out to multiples of `align`, and clip to the image."""
+        return Window(
+            max(0, (self.top - halo) // align * align),
+            max(0, (self.left - halo) // align * align),
+            min(shape[0], round_up(self.bottom + halo, align)),
+            min(shape[1], round_up(self.right + halo, align)),
+        )
+
+
+def cover(shape: tuple[int, int], tall: int, wide: int | None = None) -> Iterator[Window]:
+    """Cut an image into windows of `tall` x `wide` pixels, row by row."""
+    wide = wide or tall
+    for top in range(0, shape[0], tall):
+        for left in range(0, shape[1], wide):
+            yield Window(top, left, min(top + tall, shape[0]), min(left + wide, shape[1]))
