@@ -87,7 +87,7 @@ class ArraySource(Source):
         if axis is None:
             return Pixels(values[:, :, None], None if hidden is None else ~hidden)
         values = values.transpose(*(other for other in range(3) if other != axis), axis)
-        return Pixels(values, None if hidden is None else ~hidden.any(axis))
+        return Pixels(values, None if hidden is None else ~np.asarray(hidden.any(axis)))
 
     def read(self, window: Window) -> Pixels:
         return self.arrange(self.array[self.index(window)])

@@ -28,7 +28,15 @@ class Backend(ABC):
     workers: int  # tiles worth working on at once
 
     if TYPE_CHECKING:
-        from gpuseg.backends.numpy import quantise  # type: ignore[misc]
+        from gpuseg.backends.numpy import (
+            blocks,
+            disparity,
+            gaussians,
+            quantise,
+            sites,
+            two_means,
+            vote,
+        )  # type: ignore[misc]
     else:
 
         def __getattr__(self, group: str) -> ModuleType:

@@ -1,0 +1,30 @@
+"""Fill invalid pixels from their surroundings, so that filters see no edge at a hole."""
+
+from gpuseg.arrays import Array
+from gpuseg.backends.base import Backend
+from gpuseg.methods.base import Tile
+
+
+def filled(tile: Tile, block: int, backend: Backend) -> Array:
+    """Return the tile's levels, with each invalid pixel set to a mean of valid ones.
+
+    The mean is over the smallest aligned square of 2, 4, ... `block` pixels that holds a valid
+    pixel; where there is none the level stays 0. `block` must divide the tile's sides.
+    """
+    if tile.valid is None:
+        return tile.levels
+    return _filled(tile.levels, tile.valid, block, backend)
+
+
+def _filled(levels: Array, valid: Array, block: int, backend: Backend) -> Array:
+    if block == 1:
+        return levels
+    count = _quad_sums(valid.astype(levels.dtype))
+    means = _quad_sums(levels) // backend.xp.maximum(count, 1)
+    coarse = _filled(means, count > 0, block // 2, backend)
+    return backend.xp.where(valid, levels, coarse.repeat(2, -1).repeat(2, -2))
+
+
+def _quad_sums(array: Array) -> Array:
+    rows = array[..., ::2, :] + array[..., 1::2, :]
+    return rows[..., ::2] + rows[..., 1::2]
