@@ -39,13 +39,15 @@ def class_statistics(features: Array, weights: Array) -> Array:
     `features` is (d, ...) int16 and `weights` (K, ...) uint8. With a 1 appended to each feature
     vector x, the moments are the sums of weight * x x^T: products, sums and total weight.
     """
-    x = np.ones((len(features) + 1, features[0].size))
-    x[:-1] = features.reshape(len(features), -1)
-    moments = np.empty((len(weights), len(x), len(x)), np.int64)
-    for k, weight in enumerate(weights.reshape(len(weights), -1)):
-        members = np.flatnonzero(weight)
-        part = x.take(members, 1)
-        moments[k] = (part * weight[members]) @ part.T
+    flat, weights = features.reshape(len(features), -1), weights.reshape(len(weights), -1)
+    moments = np.zeros((len(weights), len(flat) + 1, len(flat) + 1), np.int64)
+    for start in range(0, flat.shape[1], STRIP):
+        x = with_ones(flat[:, start : start + STRIP]).T.astype(float, order="C")
+        for k, weight in enumerate(weights[:, start : start + STRIP]):
+            members = (weight != 0).nonzero()[0]
+            if len(members):
+                part = x.take(members, 0)
+                moments[k] += ((part * weight[members, None].astype(float)).T @ part).astype(int)
     return moments
 
 
