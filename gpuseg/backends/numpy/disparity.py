@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpuseg.arrays import Array
+from gpuseg.backends.pyramid import FEATURE_LIMIT, PROJECT_SHIFT, Linear
 
 
 def disparities(features: Array, first: Array, second: Array) -> Array:
@@ -13,6 +14,24 @@ def disparities(features: Array, first: Array, second: Array) -> Array:
     must fit in int32, as it does for 16 features within +-4095.
     """
     return distance(gather(features, first), gather(features, second))
+
+
+def project(features: Array, axes: Linear) -> Array:
+    """Change the metric: return `axes` of (d, h, w) features, as int16 (up to 16, h, w).
+
+    Each value is shifted down by PROJECT_SHIFT bits and clipped to +-FEATURE_LIMIT.
+    """
+    values = evaluate(axes, features.reshape(len(features), -1))
+    values *= 2.0**-PROJECT_SHIFT
+    values = np.floor(values, out=values).clip(-FEATURE_LIMIT, FEATURE_LIMIT, out=values)
+    return values.astype(np.int16).reshape(-1, *features.shape[1:])
+
+
+def evaluate(functions: Linear, vectors: Array) -> Array:
+    """The values (k, n) of k functions at vectors (d, n). They are integers, exact in float64."""
+    values = functions.weights.astype(float) @ vectors.astype(float)
+    values += functions.offsets[:, None]
+    return values
 
 
 def gather(features: Array, sites: Array) -> Array:

@@ -1,0 +1,68 @@
+"""What nearby top sites differ by. They mostly share a class, so it is the noise within one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuseg.arrays import Array
+from gpuseg.backends.pyramid import MAX_AXES, PROJECT_SHIFT, Linear
+from gpuseg.methods.crf.survey import Survey
+
+NEARBY = [(0, 0), (0, 2), (2, 0)]  # a site, and the nearest whose windows do not overlap its own
+RIDGE = 2.0  # squared levels: flat colours have no noise, and 8-bit values are 4 levels apart
+INLIERS, ROUNDS = 0.75, 3  # the other nearby pairs are taken to cross a boundary
+SHRINK = 2  # pairs per feature that vouch for no correlation, which matters with many bands
+UNIT = 8  # of a whitened axis, so that rounding is small beside the noise
+# In a single texture, distant sites differ no more than nearby ones; this allows for chance.
+ONE_TEXTURE = 1.1
+
+
+class Metric(NamedTuple):
+    features: Array  # (d, h, w) int16 on the backend
+    noise: float | None  # the median disparity of nearby sites, if there are any
+    one_texture: bool
+
+
+def learn(features: Array, valid: Array, survey: Survey, whiten: bool) -> Metric:
+    """Measure the noise of the top level's features, and with `whiten` make it the unit."""
+    values, inside = survey.around(features, NEARBY)
+    paired = (inside & survey.around(valid, NEARBY)[0])[1:]
+    vectors = values[:, 0].T.astype(float)
+    steps = (values[:, 1:] - values[:, :1])[:, paired].T.astype(float)
+    if not len(steps):
+        return Metric(features, None, False)
+    centre, least = vectors.mean(0), np.sqrt(RIDGE)
+    if whiten:
+        axes = UNIT * _axes(vectors - centre, steps)
+        projection = as_linear(axes.T, -centre @ axes, 1 << PROJECT_SHIFT)
+        features = survey.backend.disparity.project(features, projection)
+        vectors, steps, least = vectors @ axes, steps @ axes, UNIT
+    nearby = np.square(steps).sum(1)
+    distant = 2 * vectors.var(0).sum()
+    noise = max(least, np.sqrt(np.median(nearby)))
+    return Metric(features, noise, distant <= ONE_TEXTURE**2 * nearby.mean())
+
+
+def covariance(deviations: Array, weights: Array) -> Array:
+    """A covariance (d, d) that is safe to invert, from weighted deviations (n, d)."""
+    scatter, prior = (deviations.T * weights) @ deviations / weights.sum(), deviations.shape[1]
+    share = SHRINK * prior / (SHRINK * prior + weights.sum())
+    return (1 - share) * scatter + np.diag(share * np.diag(scatter) + RIDGE)
+
+
+def as_linear(weights: Array, offsets: Array, unit: int) -> Linear:
+    """Round linear functions to integers in units of 1 / `unit`."""
+    return Linear(
+        np.rint(weights * unit).astype(np.int32), np.rint(offsets * unit).astype(np.int64)
+    )
+
+
+def _axes(centred: Array, steps: Array) -> Array:
+    """Directions (d, up to MAX_AXES) of unit noise, along which the image varies most."""
+    inliers = np.ones(len(steps))
+    for _ in range(ROUNDS):
+        whitener = np.linalg.inv(np.linalg.cholesky(covariance(steps, inliers))).T
+        sizes = np.square(steps @ whitener).sum(1)
+        inliers = (sizes <= np.quantile(sizes, INLIERS)).astype(float)
+    white = centred @ whitener
+    return whitener @ np.linalg.eigh(white.T @ white)[1][:, : -MAX_AXES - 1 : -1]

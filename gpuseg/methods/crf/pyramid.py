@@ -1,0 +1,63 @@
+"""The block pyramid (Li 2010, steps 1 and 2): its sizes, and its features tile by tile."""
+
+from math import log2
+
+import numpy as np
+
+from gpuseg.arrays import Array, round_up
+from gpuseg.backends.base import Backend
+from gpuseg.backends.pyramid import Cells, Grid
+from gpuseg.methods.base import Tile
+from gpuseg.windows import Window
+
+BOTTOM_SITE = 2  # the least whose window is centred on it
+TOP_SITE = 16  # its window of 32 pixels holds a few periods of most textures
+LEAST_SITES = 12  # along the longer side, or the top sites shrink
+
+
+def top_site(shape: tuple[int, ...], scale: int | None) -> int:
+    """The top level's site size: `scale` to the nearest power of two, or what suits the image."""
+    if scale is not None:
+        return max(BOTTOM_SITE, 1 << round(log2(scale)))
+    site = TOP_SITE
+    while site > BOTTOM_SITE and max(shape[:2]) < LEAST_SITES * site:
+        site //= 2
+    return site
+
+
+def allocate(shape: tuple[int, ...], depth: int, top: int, backend: Backend) -> list[Grid]:
+    """Empty grids of `depth` features from the bottom level up, over whole top sites."""
+    height, width = (round_up(length, top) for length in shape[:2])
+    return [
+        _empty(depth, height // site, width // site, site, backend)
+        for site in (1 << bits for bits in range(1, top.bit_length()))
+    ]
+
+
+def fill(grids: list[Grid], tile: Tile, core: Window, backend: Backend) -> None:
+    """Describe the sites that cover the pixels `core`, from a tile a top site larger all round."""
+    cells, top = Cells(tile.levels, None, tile.valid, 1), grids[-1].site
+    for grid in grids:
+        corner = (tile.origin[0] // grid.site, tile.origin[1] // grid.site)
+        sites = Window(*(round_up(edge, top) // grid.site for edge in core))
+        cells = backend.blocks.describe(cells, grid, corner, sites)
+
+
+def roughness(grids: list[Grid], backend: Backend) -> Array:
+    """Each band's mean, over each top window, of the bottom level's deviations.
+
+    They are pooled as if they were the pixels of an image half the size.
+    """
+    bottom, bands = grids[0], len(grids[0].features) // 2
+    valid = None if bottom.valid.all() else bottom.valid
+    cells = Cells(bottom.features[bands:], None, valid, 1)
+    for grid in grids[1:]:
+        height, width = grid.valid.shape if grid is grids[-1] else (0, 0)
+        pooled = _empty(bands, height, width, grid.site // 2, backend)
+        cells = backend.blocks.describe(cells, pooled, (0, 0), Window(0, 0, height, width))
+    return pooled.features
+
+
+def _empty(depth: int, height: int, width: int, site: int, backend: Backend) -> Grid:
+    xp = backend.xp
+    return Grid(xp.empty((depth, height, width), np.int16), xp.empty((height, width), bool), site)

@@ -1,0 +1,157 @@
+"""The driver of the crf, which reads an image by tile but labels it as a whole."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuseg.arrays import Array, round_up
+from gpuseg.backends.base import Backend
+from gpuseg.backends.pyramid import Grid
+from gpuseg.methods.base import Request
+from gpuseg.methods.crf import Crf, pyramid
+from gpuseg.methods.crf.levels import Level, descend
+from gpuseg.options import as_source
+from gpuseg.pipeline.sample import ImageSampler
+from gpuseg.pipeline.threads import ordered_map, serial_blas
+from gpuseg.pipeline.tiles import plan
+from gpuseg.sources import MaskedSource, Pixels, Source
+from gpuseg.windows import Window
+
+MAX_PIXELS = 1 << 32  # the bottom level's sites are numbered in int32
+
+
+@dataclass(frozen=True)
+class LevelRecord:
+    """What happened at one level."""
+
+    site: int  # pixels a side
+    labels: Array  # (rows, columns) uint8, one for each site, numbered as the final labels are
+    threshold: int  # the D that the votes used, in the units of the level's features
+    changes: list[int]  # how many sites each sweep changed
+
+    @property
+    def sweeps(self) -> int:
+        return len(self.changes)
+
+
+@dataclass(frozen=True)
+class CrfDiagnostics:
+    """The labels that `segment` gives, and the levels that led to them, from the top down."""
+
+    labels: Array
+    levels: list[LevelRecord]
+
+
+def segment(source: Source, settings: Crf, request: Request, tile: int | None) -> Array:
+    """Label an image: on the backend if it lives on the device, else in host memory."""
+    backend = request.backend
+    with serial_blas():
+        pixels, levels = _start(source, settings, request, tile)
+        _paint(deque(levels, maxlen=1)[0], pixels, backend)
+    return pixels if source.on_device else backend.download(pixels)
+
+
+def diagnose(source: Source, settings: Crf, request: Request, tile: int | None) -> CrfDiagnostics:
+    """Label an image, and keep each level's labels, D and sweeps."""
+    backend = request.backend
+    with serial_blas():
+        pixels, descent = _start(source, settings, request, tile)
+        levels = list(descent)
+    numbers = _paint(levels[-1], pixels, backend)
+    records = [
+        LevelRecord(
+            site,
+            numbers[backend.download(labels)],
+            int(backend.download(relaxation.pool.threshold)[0]),
+            relaxation.history(),
+        )
+        for site, labels, relaxation in levels
+    ]
+    return CrfDiagnostics(backend.download(pixels), records)
+
+
+def bytes_per_pixel(depth: int, settings: Crf, top: int) -> float:
+    """The peak memory for `depth` features, beside that of the tiles being read.
+
+    The grids hold a third as many sites as there are pixels, of 2 bytes a feature. Roughness pools
+    the bottom deviations in 32 bits. Labels, validity, most different voters and the masks of the
+    sites to sweep take 5 bytes; sweeping all sites lists them. The top level works in 64 bits.
+    """
+    listed = 2 if settings.schedule == "paper" else 0
+    return (2 / 3 + 1 / 6) * depth + 5 + listed + (16 * depth + 200) / top**2
+
+
+def _start(
+    source: Source, settings: Crf, request: Request, tile: int | None
+) -> tuple[Array, Iterator[Level]]:
+    """Read the image. Return its valid pixels as uint8 0 or 1, and the levels to come."""
+    backend = request.backend
+    if not isinstance(settings.features, str):
+        source = _feature_source(source, settings.features)
+    top = pyramid.top_site(source.shape, request.scale)
+    depth = source.shape[2] * (2 if settings.deviations else 1)
+    _check_room(source, top, bytes_per_pixel(depth, settings, top), backend)
+    value_map = ImageSampler([source], request.seed, backend).value_map
+    grids: list[Grid] = pyramid.allocate(source.shape, depth, top, backend)
+    pixels = backend.xp.empty(source.shape[:2], np.uint8)
+
+    def read(window: Window) -> None:
+        outer = window.grown(top, top, source.shape[:2])
+        part = value_map.apply(source.read(outer), top, backend, outer[:2])
+        pyramid.fill(grids, part, window, backend)
+        pixels[window.slices] = 1 if part.valid is None else part.valid[window.within(outer).slices]
+
+    def read_in_lane(window: Window) -> None:
+        with backend.lane():
+            read(window)
+
+    windows = plan(source, tile, top, backend)
+    if source.on_device:  # its owner's stream may still be writing it, which lanes would not await
+        deque(map(read, windows), maxlen=0)
+    else:
+        deque(ordered_map(read_in_lane, windows, min(backend.workers, len(windows))), maxlen=0)
+    return pixels, descend(grids, settings, request.seed, backend)
+
+
+def _check_room(source: Source, top: int, per_pixel: float, backend: Backend) -> None:
+    count = round_up(source.shape[0], top) * round_up(source.shape[1], top)
+    advice = "Use the hybrid, which works tile by tile, or fewer bands or a coarser level"
+    if count > MAX_PIXELS:
+        raise ValueError(f"the crf takes up to {MAX_PIXELS:,} pixels, not {count:,}. {advice}")
+    if count * per_pixel > (free := backend.free_memory()):
+        raise ValueError(
+            f"the crf needs {count * per_pixel / 1e9:.1f} GB of memory for this image "
+            f"({per_pixel:.1f} bytes a pixel), and {free / 1e9:.1f} GB are free. {advice}"
+        )
+
+
+def _paint(level: Level, pixels: Array, backend: Backend) -> Array:
+    """Turn valid pixels into labels 1..K, and return the number that each site label got."""
+    used = backend.download(backend.relabel.present(level.labels))[1:] != 0
+    numbers = np.zeros(256, np.uint8)
+    numbers[1 + np.argsort(~used, kind="stable")] = np.arange(1, 256)
+    backend.relabel.paint(level.labels, level.site, backend.upload(numbers), pixels)
+    return numbers
+
+
+def _feature_source(image: Source, features: Array) -> Source:
+    """The user's feature image, valid where it and the image both are."""
+    source = as_source(features)
+    if source.shape[:2] != image.shape[:2]:
+        raise ValueError(
+            f"the feature image has shape {source.shape[:2]}, with any features on a last axis, "
+            f"but the image has {image.shape[:2]}"
+        )
+    return MaskedSource(source, _Validity(image))
+
+
+class _Validity(Source):
+    """An image's valid pixels, as a mask."""
+
+    def __init__(self, image: Source) -> None:
+        self.image, self.shape, self.dtype = image, (*image.shape[:2], 1), np.dtype(bool)
+
+    def read(self, window: Window) -> Pixels:
+        return Pixels(self.image.read_many([window])[0].usable()[:, :, None], None)
