@@ -88,7 +88,7 @@ def label_top(grid: Grid, survey: Survey, settings: Crf, seed: int) -> Level:
         relaxation.insist(done + 1)
         relaxation.run(labels, 0, done)
         labels = classes.merge(features, labels, int(threshold), survey)
-        labels = classes.dissolve(features, labels, core, most, survey)
+        labels = classes.dissolve(features, labels, settings.core, most, survey)
     relaxation.run(labels, done)
     labels = classes.dissolve(features, labels, settings.core, most, survey)
     return Level(grid.site, labels, relaxation)
@@ -97,7 +97,7 @@ def label_top(grid: Grid, survey: Survey, settings: Crf, seed: int) -> Level:
 def _survey_below(
     top: Survey, grid: Grid, depth: int, rng: np.random.Generator
 ) -> tuple[Survey, Array]:
-    """Survey a finer grid under the surveyed top sites, and say which of those each site is under."""
+    """Survey a finer grid under the surveyed top sites, and say which each site is under."""
     tops = np.resize(np.arange(len(top.sites)), max(len(top.sites), LEAST_SURVEY))
     corners = np.array(np.divmod(top.sites[tops], top.shape[1])) << depth
     rows, columns = corners + rng.integers(1 << depth, size=corners.shape)
