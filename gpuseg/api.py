@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpuseg.arrays import Array, is_dask
+from gpuseg.io.origin import reading_of
 from gpuseg.methods.base import Fittable, Request
 from gpuseg.model import Model, label, like_source
 from gpuseg.options import Method, Seed, as_request, as_settings, as_source, as_tile
@@ -130,11 +131,22 @@ def diagnose(
 
 
 def _fit(sources: list[Source], settings: Fittable, request: Request) -> Model:
+    reading = _common_reading(sources)
     with serial_blas():
         sampler = ImageSampler(sources, request.seed, request.backend)
         classifier = settings.fit(sampler, request)
     dtype = np.result_type(*{source.dtype for source in sources})
-    return Model(Labeller(classifier, sampler.value_map), dtype)
+    return Model(Labeller(classifier, sampler.value_map), dtype, reading)
+
+
+def _common_reading(sources: list[Source]) -> dict[str, Any] | None:
+    """The reading options that all the files among `sources` share, or None with no file."""
+    readings = [reading for reading in map(reading_of, sources) if reading is not None]
+    if len({reading.get("log") for reading in readings}) > 1:
+        raise ValueError("some images were opened with log and some without: open all alike")
+    if not readings:
+        return None
+    return {k: v for k, v in readings[0].items() if all(other.get(k) == v for other in readings)}
 
 
 def _check_crf(image: Any, request: Request) -> None:

@@ -1,13 +1,17 @@
 """A fitted model: the same classes on any number of images."""
 
 import os
+import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+import gpuseg
 from gpuseg import backends
 from gpuseg.arrays import Array, is_dask
+from gpuseg.io.origin import reading_of
 from gpuseg.options import as_source, as_tile
 from gpuseg.pipeline import suitability, tiles
 from gpuseg.pipeline.tiles import Labeller, LabelStream
@@ -20,6 +24,8 @@ class Model:
 
     labeller: Labeller
     dtype: np.dtype[Any]  # of the images it was fitted on
+    # The `bands`, `level` and `log` that its files were opened with; None if it saw only arrays.
+    reading: Mapping[str, Any] | None = None
 
     @property
     def n_classes(self) -> int:
@@ -56,9 +62,10 @@ class Model:
     ) -> Array:
         """Label an image with this model's classes. Arguments and result are as in `segment`.
 
+        A path is opened with the `bands`, `level` and `log` that the model was fitted with.
         Raises ValueError if the image's bands or value range do not suit the model.
         """
-        source = as_source(image, mask, channel_axis)
+        source = as_source(self._opened(image), mask, channel_axis)
         self.check(source, lazily=is_dask(image))
         return label(self.labeller, image, source, as_tile(tile), backend)
 
@@ -72,7 +79,7 @@ class Model:
         backend: str | None = None,
     ) -> LabelStream:
         """Like `predict`, but tile by tile on demand: `gpuseg.write` takes the result."""
-        source = as_source(image, mask, channel_axis)
+        source = as_source(self._opened(image), mask, channel_axis)
         self.check(source)
         return tiles.stream(self.labeller, source, as_tile(tile), backends.get(backend))
 
@@ -82,14 +89,20 @@ class Model:
         With `lazily`, pixels are read only if the dtype gives cause for doubt.
         """
         suitability.check_bands(self.labeller.value_map, source)
+        if self.reading is not None and (reading := reading_of(source)) is not None:
+            _check_reading(self.reading, reading)
         if not lazily or source.dtype != self.dtype:
             suitability.check_range(self.labeller.value_map, self.dtype, source)
+
+    def _opened(self, image: Any) -> Any:
+        is_path = isinstance(image, str | os.PathLike)
+        return gpuseg.open(image, **self.reading) if is_path and self.reading else image
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
         """Write the model to one file, atomically."""
         from gpuseg import model_file
 
-        model_file.save(path, self.labeller, self.dtype, overwrite)
+        model_file.save(path, self.labeller, self.dtype, self.reading, overwrite)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -97,6 +110,18 @@ class Model:
         from gpuseg import model_file
 
         return cls(*model_file.load(path))
+
+
+def _check_reading(fitted: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    """Other bands or another level may be just what another file needs; another `log` cannot."""
+    if fitted.get("log") != given.get("log"):
+        how = "with" if fitted.get("log") else "without"
+        raise ValueError(f"the model was fitted {how} log: read the image {how} it too")
+    for name, default in (("bands", "all"), ("level", 0)):
+        then, now = fitted.get(name, default), given.get(name, default)
+        if then != now:
+            message = f"the model was fitted with {name} {then}, and the image is read with {now}"
+            warnings.warn(message, stacklevel=4)
 
 
 def label(

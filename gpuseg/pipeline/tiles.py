@@ -1,8 +1,9 @@
 """The one tile function, and the stream of tiles that threads and files are built on."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from math import isqrt
+from typing import Any, Self
 
 import numpy as np
 
@@ -59,6 +60,17 @@ class LabelStream:
     shape: tuple[int, int]
     n_classes: int
     tiles: Callable[[], Iterator[tuple[Window, Array]]]
+    source: Source | None = None  # so that a writer can copy its georeferencing, and spare it
+    settings: Mapping[str, Any] = field(default_factory=dict)  # for a file's tags
+
+    @classmethod
+    def of(
+        cls, labeller: Labeller, source: Source, tiles: Callable[[], Iterator[tuple[Window, Array]]]
+    ) -> Self:
+        """The stream whose `tiles` are what `labeller` makes of `source`."""
+        fitted = labeller.classifier
+        settings = {"method": fitted.method, "scale": fitted.scale, "n_classes": fitted.n_classes}
+        return cls(source.shape[:2], fitted.n_classes, tiles, source, settings)
 
     def __iter__(self) -> Iterator[tuple[Window, Array]]:
         any_valid = False
@@ -100,7 +112,7 @@ def stream(labeller: Labeller, source: Source, tile: int | None, backend: Backen
             return map(work_in_order, windows)
         return ordered_map(work, windows, min(backend.workers, len(windows)))
 
-    return LabelStream(source.shape[:2], labeller.classifier.n_classes, tiles)
+    return LabelStream.of(labeller, source, tiles)
 
 
 def label_image(labeller: Labeller, source: Source, tile: int | None, backend: Backend) -> Array:

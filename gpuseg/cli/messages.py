@@ -1,0 +1,58 @@
+"""What the commands say on stderr: one plain line for each notice or error."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gpuseg.backends.base import BackendError
+
+EXPECTED = (ValueError, OSError, ImportError, BackendError)
+
+
+def say(text: str) -> None:
+    print(f"gpuseg: {text}", file=sys.stderr, flush=True)
+
+
+def notice(text: object) -> None:
+    say(f"note: {text}")
+
+
+def failure(error: Exception, subject: Path | None = None) -> None:
+    """Report an error, with the file that it concerns unless it names that itself."""
+    if os.environ.get("GPUSEG_TRACEBACK"):
+        raise error
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        text = f"{error.filename}: {error.strerror}"
+    elif isinstance(error, MemoryError):
+        text = f"out of memory: try a smaller --tile or a coarser --level. {error}".strip()
+    elif isinstance(error, EXPECTED):
+        text = str(error)
+    else:
+        text = f"{type(error).__name__}: {error} (set GPUSEG_TRACEBACK=1 to see where)"
+    named = subject is None or subject.name in text
+    say(f"error: {text}" if named else f"error: {subject}: {text}")
+
+
+@contextmanager
+def plain_notices() -> Iterator[None]:
+    """Print each warning once, without the source line that raised it."""
+    said = set()
+
+    def show(message: Warning | str, *origin: object, **more: object) -> None:
+        if str(message) not in said:
+            said.add(str(message))
+            notice(message)
+
+    # tifffile logs its doubts about a damaged file, and the error that follows says enough.
+    logger, silence = logging.getLogger("tifffile"), logging.NullHandler()
+    logger.addHandler(silence)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show
+            yield
+    finally:
+        logger.removeHandler(silence)

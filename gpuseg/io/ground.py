@@ -1,0 +1,103 @@
+"""Where pixel corners lie on a map or a slide, and how much area a pixel covers."""
+
+from functools import cached_property
+
+import numpy as np
+from rasterio import Affine, warp
+from rasterio._err import CPLE_BaseError, CPLE_NotSupportedError
+from rasterio.crs import CRS
+from rasterio.transform import GCPTransformer, RPCTransformer
+
+from gpuseg.arrays import Array
+from gpuseg.io.georeference import Georeference
+from gpuseg.windows import Window
+
+GEOCENTRIC = "EPSG:4978"  # metres from the Earth's centre, so no pole or date line is special
+SAMPLES = 129  # a side; between them, even a whole globe's pixel areas are within 0.01%
+TRUE_TO_SCALE = 0.01  # UTM and national grids are within this, and keep their round figures
+
+
+class Placement:
+    """Turns pixel coordinates into the scene's own, or into pixels of a slide's level 0."""
+
+    def __init__(self, reference: Georeference) -> None:
+        self.crs: CRS | None = reference.crs
+        self.affine: Affine | None = reference.transform
+        self._model: GCPTransformer | RPCTransformer | None = None
+        if self.affine is None and len(reference.gcps) >= 3:
+            self._model = GCPTransformer(reference.gcps)
+        elif self.affine is None and reference.rpcs:
+            self._model, self.crs = RPCTransformer(reference.rpcs), CRS.from_epsg(4326)
+        elif self.affine is None:
+            self.affine, self.crs = Affine.scale(*reference.downsample), None
+
+    def __call__(self, points: Array) -> Array:
+        """Map points (n, 2) of x and y, counted from the image's corner."""
+        if self._model is not None:
+            x, y = points.T.astype(float)
+            return np.stack(self._model.xy(y, x, offset="ul"), 1)
+        matrix = np.array(self.affine).reshape(3, 3)
+        # Term by term, so that a corner that two polygons share rounds the same way in both.
+        return points[:, :1] * matrix[:2, 0] + points[:, 1:] * matrix[:2, 1] + matrix[:2, 2]
+
+
+class PixelAreas:
+    """The area of each pixel: in square metres on the ground, or square micrometres on a slide."""
+
+    def __init__(self, reference: Georeference, shape: tuple[int, int]) -> None:
+        self._placement = Placement(reference)
+        self._places = [np.linspace(0.5, length - 0.5, min(SAMPLES, length)) for length in shape]
+        self.unit: str | None = "m2"
+        self.constant: float | None = None
+        crs, affine = self._placement.crs, self._placement.affine
+        if crs is not None and affine is not None and not crs.is_geographic:
+            nominal = abs(affine.determinant) * crs.units_factor[1] ** 2
+            if self._grid is None or np.abs(self._grid / nominal - 1).max() <= TRUE_TO_SCALE:
+                self.constant = nominal
+        elif reference.pixel_size and reference.unit == "µm":
+            self.unit, self.constant = "um2", reference.pixel_size[0] * reference.pixel_size[1]
+        elif crs is None or self._grid is None:
+            self.unit = None
+
+    def within(self, window: Window) -> Array:
+        """The areas of a window's pixels, where they are not `constant`."""
+        areas = self._grid
+        assert areas is not None
+        for axis, (places, span) in enumerate(zip(self._places, window.slices, strict=True)):
+            at = np.interp(np.arange(span.start, span.stop) + 0.5, places, np.arange(len(places)))
+            before, share = at.astype(int), np.expand_dims(at % 1, 1 - axis)
+            after = areas.take(before + 1, axis, mode="clip")
+            areas = areas.take(before, axis) * (1 - share) + after * share
+        return areas
+
+    @cached_property
+    def _grid(self) -> Array | None:
+        """Ground areas at the sampled places, or None if the image is not on the Earth."""
+        from scipy.ndimage import distance_transform_edt
+
+        y, x = np.meshgrid(*self._places, indexing="ij")
+        steps = np.array([(-0.25, 0), (0.25, 0), (0, -0.25), (0, 0.25)])
+        points = np.stack([x, y], -1)[:, :, None] + steps
+        try:
+            spots = _geocentric(self._placement.crs, self._placement(points.reshape(-1, 2)))
+        except CPLE_NotSupportedError:
+            return None
+        left, right, upper, lower = np.moveaxis(spots.reshape(*x.shape, 4, 3), 2, 0)
+        areas = 4 * np.linalg.norm(np.cross(right - left, lower - upper), axis=-1)
+        unknown = np.isnan(areas)  # such as the space round a full-disc image
+        if unknown.all():
+            return None
+        return areas[tuple(distance_transform_edt(unknown, None, False, True))]
+
+
+def _geocentric(crs: CRS, points: Array) -> Array:
+    """Points (n, 3) in space, NaN outside the projection. One such point may fail a whole call."""
+    try:
+        spots = np.transpose(warp.transform(crs, GEOCENTRIC, *points.T, np.zeros(len(points))))
+    except CPLE_NotSupportedError:
+        raise
+    except CPLE_BaseError:
+        if len(points) == 1:
+            return np.full((1, 3), np.nan)
+        return np.vstack([_geocentric(crs, half) for half in np.array_split(points, 2)])
+    return np.where(np.isfinite(spots), spots, np.nan)

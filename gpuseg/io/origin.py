@@ -1,0 +1,34 @@
+"""What is known of where a source's pixels come from."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpuseg.sources import MaskedSource, Source
+
+
+def unmasked(source: Source | None) -> Any:
+    """The opened file or array under any masks."""
+    return unmasked(source.image) if isinstance(source, MaskedSource) else source
+
+
+def reading_of(source: Source | None) -> Mapping[str, Any] | None:
+    """The `bands`, `level` and `log` that a file was opened with, or None for an array."""
+    return getattr(unmasked(source), "reading", None)
+
+
+def files_of(sources: Iterable[Source | None]) -> list[Path]:
+    """The files that sources are read from: opened files, their masks, and memory maps."""
+    files: list[Path] = []
+    for source in sources:
+        if isinstance(source, MaskedSource):
+            files += files_of([source.image, source.mask])
+        array = getattr(source, "array", None)
+        while isinstance(array, np.ndarray) and not isinstance(array, np.memmap):
+            array = array.base
+        if isinstance(array, np.memmap) and array.filename:
+            files.append(Path(array.filename))
+        files += getattr(source, "files", ())
+    return files

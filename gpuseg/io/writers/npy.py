@@ -1,0 +1,15 @@
+"""NumPy's `.npy`, which has no place for tags."""
+
+from typing import BinaryIO
+
+import numpy as np
+
+from gpuseg.io.spool import Spool
+
+
+def write(file: BinaryIO, raster: Spool) -> None:
+    """Write by rows. A memory map would end the process, not raise, when the disk is full."""
+    header = {"descr": raster.dtype.str, "fortran_order": False, "shape": raster.shape[:2]}
+    np.lib.format.write_array_header_1_0(file, header)
+    for rows in raster.rows():
+        file.write(rows.data)

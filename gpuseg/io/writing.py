@@ -1,0 +1,216 @@
+"""Write labels, and what is derived from them, in bounded memory."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from tqdm import tqdm
+
+import gpuseg
+from gpuseg import limits
+from gpuseg.arrays import Array
+from gpuseg.io import labels as given
+from gpuseg.io.atomic import Staging, blamed_on, staged
+from gpuseg.io.destinations import Inputs, PathLike, folder_of
+from gpuseg.io.georeference import Georeference
+from gpuseg.io.origin import files_of, reading_of, unmasked
+from gpuseg.io.outputs import GEOTIFF, NO_IDS_IN_PNG, OME, Outputs, has_suffix
+from gpuseg.io.spool import Spool
+from gpuseg.io.writers import cog, npy, ome, png
+from gpuseg.options import as_source, whole_number
+from gpuseg.pipeline.tiles import LabelStream
+from gpuseg.regions.survey import Survey
+from gpuseg.sources import Source
+from gpuseg.windows import Window
+
+TAG_NAME = re.compile(r"\w{1,64}", re.ASCII)
+PLAIN_TEXT = re.compile(r"[!-~]([ -~]*[!-~])?")  # that every format's tags give back unchanged
+
+
+def write(
+    path: PathLike,
+    labels: Any,
+    *,
+    like: Any = None,
+    regions: PathLike | None = None,
+    overlay: PathLike | None = None,
+    csv: PathLike | None = None,
+    polygons: PathLike | None = None,
+    min_size: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    channel_axis: int = -1,
+    overwrite: bool = False,
+    progress: bool = False,
+) -> None:
+    """Write labels to a file, and any products asked for. They all appear, or none does.
+
+    Parameters
+    ----------
+    path : path
+        `.tif` for a cloud-optimised GeoTIFF, `.ome.tif`, `.png` or `.npy`.
+    labels : array (H, W) of whole numbers, label file, or the result of `Model.stream`
+        NumPy, CuPy, Dask or anything sliceable. 0 marks invalid pixels.
+    like : opened file, path or array, optional
+        The image that was labelled, for its georeferencing, pixel size and values. A stream
+        knows its own. Its files are never replaced.
+    regions : path, optional
+        `.tif`, `.ome.tif` or `.npy` of uint32 ids, one for each 4-connected region.
+    overlay : path, optional
+        `.png` or `.jpg` of the image tinted by class, shrunk to 4096 pixels a side at most.
+    csv : path, optional
+        `.csv` with each class's pixels, area and mean in each band.
+    polygons : path, optional
+        `.geojson` with one polygon for each region.
+    min_size : int, optional
+        Regions of fewer pixels join a neighbour, in the labels and in every product.
+    settings : mapping, optional
+        More to record in the tags, each as `GPUSEG_<NAME>`.
+    channel_axis : int
+        Which axis holds the channels, if `like` is an array.
+    overwrite : bool
+        Whether existing files may be replaced.
+    progress : bool
+        Whether to show progress, when stderr is a terminal.
+    """
+    products = (None if name is None else Path(name) for name in (regions, overlay, csv, polygons))
+    outputs = Outputs(Path(path), *products)
+    min_size = whole_number("min_size", min_size, 0, limits.MAX_PIXELS)
+    stream = labels if isinstance(labels, LabelStream) else None
+    origin: Any = stream.source if stream else given.as_labels(labels)
+    image = origin if stream else None
+    if like is not None:
+        image = as_source(like, channel_axis=channel_axis)
+    shape = stream.shape if stream else origin.shape[:2]
+    given.check_shape(shape, image.shape[:2] if image else None)
+    if outputs.overlay and not image:
+        raise ValueError("an overlay needs the image: pass it as like=")
+    opened = unmasked(image or origin)
+    tags = _tags(
+        {"version": gpuseg.__version__, "min_size": min_size or None}
+        | {"source": opened.path.name if hasattr(opened, "path") else None}
+        | dict(reading_of(opened) or {})
+        | dict(stream.settings if stream else {})
+        | dict(settings or {})
+    )
+    inputs = Inputs(files_of([origin, image]))
+    with staged(outputs.paths, inputs, overwrite) as staging, ExitStack() as spools:
+        dtype = np.uint8 if stream else given.storage_type(origin)
+        _check_formats(outputs, shape, dtype, min_size)
+        job = _Job(shape, image, opened, tags, staging, spools, progress)
+        tiles = stream or given.tiles(origin)
+        raster = job.spool("labels", tiles, dtype, outputs.labels)
+        if min_size:
+            sieved = job.survey(raster).sieved(min_size)
+            raster = job.spool("small regions", sieved, dtype, outputs.labels)
+        job.write_products(outputs, raster, stream.n_classes if stream else 0)
+        job.write_raster(outputs.labels, raster)
+
+
+@dataclass(frozen=True)
+class _Job:
+    """What all the files of one call share."""
+
+    shape: tuple[int, int]
+    image: Source | None
+    opened: Any  # the image or the labels; if that is a file, it says where the pixels lie
+    tags: dict[str, str]
+    staging: Staging
+    spools: ExitStack
+    progress: bool
+
+    @property
+    def reference(self) -> Georeference:
+        return getattr(self.opened, "georeference", None) or Georeference()
+
+    def spool(
+        self, step: str, tiles: Iterable[tuple[Window, Array]], dtype: DTypeLike, path: Path
+    ) -> Spool:
+        """Gather tiles on the disk that `path` is on."""
+        with blamed_on(path):
+            spool = Spool(self.shape, dtype, folder_of(path), pyramid=has_suffix(path, *GEOTIFF))
+            self.spools.enter_context(spool).fill(self.tracked(step, tiles))
+        return spool
+
+    def survey(self, raster: Spool) -> Survey:
+        return Survey(lambda: self.tracked("regions", raster.blocks()), self.shape[1])
+
+    def tracked(
+        self, step: str, tiles: Iterable[tuple[Window, Array]]
+    ) -> Iterator[tuple[Window, Array]]:
+        """Pass tiles on, with a progress bar."""
+        with tqdm(
+            desc=step,
+            total=self.shape[0] * self.shape[1],
+            unit="px",
+            unit_scale=True,
+            leave=False,
+            disable=None if self.progress else True,
+        ) as bar:
+            for window, values in tiles:
+                yield window, values
+                bar.update(values.size)
+
+    def write_raster(self, path: Path, raster: Spool) -> None:
+        with self.staging.create(path) as file:
+            if has_suffix(path, *OME):
+                ome.write(file, raster, self.reference, self.tags)
+            elif has_suffix(path, ".png"):
+                png.write(file, raster, self.tags)
+            elif has_suffix(path, ".npy"):
+                npy.write(file, raster)
+            elif sidecar := cog.write(file, raster, self.reference, self.tags):
+                with self.staging.create(Path(f"{path}.aux.xml")) as extra:
+                    extra.write(sidecar)
+
+    def write_products(self, outputs: Outputs, raster: Spool, n_classes: int) -> None:
+        from gpuseg.io.writers import geojson, overlay, table
+
+        survey = self.survey(raster) if outputs.regions or outputs.polygons else None
+        if survey and outputs.regions:
+            ids = self.spool("region ids", survey.ids(), np.uint32, outputs.regions)
+            self.write_raster(outputs.regions, ids)
+        if survey and outputs.polygons:
+            with self.staging.create(outputs.polygons) as file:
+                geojson.write(file, survey, self.shape, self.reference)
+        if self.image and outputs.overlay:
+            with self.staging.create(outputs.overlay) as file:
+                overlay.write(file, outputs.overlay, self.image, raster)
+        if outputs.csv:
+            numbers = range(1, self.image.shape[2] + 1) if self.image else ()
+            names = getattr(self.opened, "band_names", None) if self.image else None
+            with self.staging.create(outputs.csv) as file:
+                names = names or [f"band {number}" for number in numbers]
+                table.write(file, raster, self.image, names, self.reference, n_classes)
+
+
+def _check_formats(
+    outputs: Outputs, shape: tuple[int, int], dtype: DTypeLike, min_size: int | None
+) -> None:
+    if has_suffix(outputs.labels, ".png") and max(shape) > png.MAX_SIDE:
+        raise ValueError(f"a PNG may have {png.MAX_SIDE:,} pixels a side: use .tif or .npy")
+    if dtype != np.uint8 and has_suffix(outputs.labels, ".png"):
+        raise ValueError(f"the labels go past 255, and {NO_IDS_IN_PNG}")
+    if dtype != np.uint8 and (len(outputs.paths) > 1 or min_size):
+        raise ValueError("products and min_size need classes up to 255, and the labels go past it")
+
+
+def _tags(settings: Mapping[str, Any]) -> dict[str, str]:
+    """Settings as ASCII text. Anything but plain text is JSON, which escapes the rest."""
+    tags = {}
+    for name, value in settings.items():
+        if not isinstance(name, str) or not TAG_NAME.fullmatch(name):
+            raise ValueError(f"a setting's name may hold letters, digits and _, unlike {name!r}")
+        if value is not None:
+            plain = isinstance(value, str) and PLAIN_TEXT.fullmatch(value)
+            tags[f"GPUSEG_{name.upper()}"] = value if plain else json.dumps(value, default=_simple)
+    return tags
+
+
+def _simple(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)

@@ -1,0 +1,150 @@
+"""The model file: a NumPy `.npz` archive of plain arrays, with a JSON header among them."""
+
+import io
+import json
+import math
+import zipfile
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpuseg import limits
+from gpuseg.arrays import Array
+from gpuseg.io import IMAGE_SUFFIXES
+from gpuseg.io.atomic import staged
+from gpuseg.io.destinations import Inputs, PathLike
+from gpuseg.methods.base import stored
+from gpuseg.pipeline.tiles import Labeller
+from gpuseg.pipeline.value_map import ValueMap
+
+FORMAT, VERSION = "gpuseg model", 1
+HEADER, CLASSIFIER = "header", "classifier/"
+MAX_BYTES = 1 << 28  # far above a model with the most bands and classes; most take kilobytes
+MAX_ARRAYS = 1024
+CLASSIFIERS = {
+    "hybrid": ("gpuseg.methods.hybrid", "HybridClassifier"),
+    "mrf-em": ("gpuseg.methods.mrf_em", "MrfEmClassifier"),
+}
+
+
+def save(
+    path: PathLike,
+    labeller: Labeller,
+    dtype: np.dtype[Any],
+    reading: Mapping[str, Any] | None,
+    overwrite: bool,
+) -> None:
+    """Write a model atomically, under exactly this name. Equal models give equal bytes."""
+    path = Path(path)
+    check_name(path)
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "method": labeller.classifier.method,
+        "dtype": dtype.name,
+        "reading": None if reading is None else dict(reading),
+    }
+    arrays: dict[str, Any] = {
+        HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8),
+        "low": labeller.value_map.low,
+        "high": labeller.value_map.high,
+        **{CLASSIFIER + name: array for name, array in labeller.classifier.to_arrays().items()},
+    }
+    with staged([path], Inputs(), overwrite) as staging, staging.create(path) as file:
+        np.savez(file, **arrays)
+
+
+def check_name(path: Path) -> None:
+    """Raise ValueError if saving a model would replace an image, perhaps the one it came from."""
+    if path.exists() and path.resolve().suffix.lower() in IMAGE_SUFFIXES:
+        raise ValueError(f"{path} is an image, which a model never replaces: choose another name")
+
+
+def load(path: PathLike) -> tuple[Labeller, np.dtype[Any], dict[str, Any] | None]:
+    """Read and check a model. Raises ValueError for a file that is not a sound one."""
+    with Path(path).open("rb") as file:
+        content = file.read(MAX_BYTES + 1) if file.read(2) == b"PK" else None
+    if content is None or len(content) > MAX_BYTES:
+        raise _foreign(path)
+    try:
+        arrays = _read_arrays(b"PK" + content)
+        header = json.loads(arrays[HEADER].tobytes()) if HEADER in arrays else None
+    except Exception as error:  # the three parsers raise a dozen types for damaged bytes
+        raise _damaged(path, error) from error
+    if not isinstance(header, dict) or header.get("format") != FORMAT:
+        raise _foreign(path)
+    if header.get("version") != VERSION:
+        raise ValueError(
+            f"{path} is a model of version {header.get('version')!r}, and this gpuseg reads "
+            f"version {VERSION}: upgrade gpuseg, or fit the model again"
+        )
+    try:
+        return _labeller(str(header["method"]), arrays), _dtype(header), _reading(header)
+    except (ValueError, KeyError, TypeError) as error:
+        raise _damaged(path, error) from error
+
+
+def _foreign(path: PathLike) -> ValueError:
+    return ValueError(f"{path} is not a gpuseg model: `gpuseg fit` and `Model.save` write those")
+
+
+def _damaged(path: PathLike, error: Exception) -> ValueError:
+    return ValueError(f"{path} is damaged or is not a gpuseg model ({error}): copy or fit it again")
+
+
+def _read_arrays(content: bytes) -> dict[str, Array]:
+    """Unlike `np.load`, check every checksum and allocate no more than the file holds."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        members = archive.infolist()
+        if len(members) > MAX_ARRAYS or sum(member.file_size for member in members) > MAX_BYTES:
+            raise ValueError("it is far too large")
+        return {m.filename.removesuffix(".npy"): _parse(archive.read(m)) for m in members}
+
+
+def _parse(content: bytes) -> Array:
+    stream = io.BytesIO(content)
+    np.lib.format.read_magic(stream)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    if math.prod(shape) * dtype.itemsize > len(content):
+        raise ValueError("an array is shorter than its shape")
+    array = np.load(io.BytesIO(content), allow_pickle=False)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _labeller(method: str, arrays: Mapping[str, Array]) -> Labeller:
+    if method not in CLASSIFIERS:
+        raise ValueError(f"its method {method!r} is unknown")
+    low = stored(arrays, "low", np.float64, (None,))
+    high = stored(arrays, "high", np.float64, low.shape)
+    if not 1 <= len(low) <= limits.MAX_BANDS or (high < low).any():
+        raise ValueError("its value range is impossible")
+    own = {n.removeprefix(CLASSIFIER): a for n, a in arrays.items() if n.startswith(CLASSIFIER)}
+    module, name = CLASSIFIERS[method]
+    classifier = getattr(import_module(module), name).from_arrays(own, len(low))
+    if not 1 <= classifier.n_classes <= np.iinfo(np.uint8).max:
+        raise ValueError(f"it has {classifier.n_classes} classes")
+    return Labeller(classifier, ValueMap(low, high))
+
+
+def _dtype(header: Mapping[str, Any]) -> np.dtype[Any]:
+    dtype = np.dtype(str(header["dtype"]))
+    if dtype.kind not in "buif":
+        raise ValueError(f"no image holds {dtype} values")
+    return dtype
+
+
+def _reading(header: Mapping[str, Any]) -> dict[str, Any] | None:
+    if header["reading"] is None:
+        return None
+    reading = dict(header["reading"])
+    numbers = [reading.get("level", 0), *reading.get("bands", ())]
+    if (
+        not reading.keys() <= {"bands", "level", "log"}
+        or not all(isinstance(number, int) and number >= 0 for number in numbers)
+        or not isinstance(reading.get("log", False), bool)
+    ):
+        raise ValueError("its reading options are impossible")
+    return reading

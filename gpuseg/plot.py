@@ -1,0 +1,46 @@
+"""Show an image beside its labels, with Matplotlib."""
+
+from typing import Any
+
+from gpuseg.io.labels import as_labels
+from gpuseg.options import as_source
+from gpuseg.palette import PALETTE
+from gpuseg.pictures import shrink
+
+try:
+    from matplotlib import pyplot
+    from matplotlib.patches import Patch
+except ImportError as error:
+    raise ImportError('plotting needs Matplotlib: pip install ".[plot]" in the checkout') from error
+
+MAX_SIDE = 1024  # more pixels than a panel has on a screen
+PANEL_INCHES = 4
+LEGEND_ROWS = 16
+
+
+def show(image: Any, labels: Any, *, channel_axis: int = -1, axes: Any = None) -> Any:
+    """Draw an image, its labels and its class boundaries side by side, and return the figure.
+
+    `image` and `labels` are arrays, paths or opened files of any size. `axes` are three
+    Matplotlib axes to draw on; without them a new figure is made.
+    """
+    source = as_source(image, channel_axis=channel_axis)
+    picture = shrink(source, as_labels(labels, source.shape[:2]), MAX_SIDE)
+    tall, wide = (length * picture.step for length in picture.labels.shape)
+    if axes is None:
+        size = (3 * PANEL_INCHES + 1, PANEL_INCHES * min(max(tall / wide, 0.4), 1.5) + 0.5)
+        axes = pyplot.subplots(1, 3, figsize=size, sharex=True, sharey=True, layout="compressed")[1]
+    panels = {"image": picture.rgb, "labels": picture.coloured(), "boundaries": picture.outlined()}
+    for axis, (title, rgb) in zip(axes, panels.items(), strict=True):
+        axis.imshow(rgb, extent=(-0.5, wide - 0.5, tall - 0.5, -0.5))
+        axis.set(title=title, xticks=[], yticks=[])
+    present = sorted(set(picture.labels.tobytes()) - {0})
+    axes[-1].legend(
+        handles=[Patch(color=PALETTE[label] / 255, label=str(label)) for label in present],
+        title="class",
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        ncols=len(present) // LEGEND_ROWS + 1,
+        frameon=False,
+    )
+    return axes[0].figure

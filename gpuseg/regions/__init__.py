@@ -1,0 +1,1 @@
+"""4-connected regions of a label image that is seen one block at a time."""

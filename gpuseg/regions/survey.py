@@ -1,0 +1,85 @@
+"""Find the regions of a label image in one pass over its blocks, and paint them in another."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+from gpuseg.arrays import Array
+from gpuseg.regions.graph import Graph, sieve, summed
+from gpuseg.regions.runs import Runs
+from gpuseg.windows import Window
+
+Blocks: TypeAlias = Iterator[tuple[Window, Array]]
+MAX_PIECES = (1 << 31) - 1  # SciPy's graphs count in 32 bits
+
+
+class Survey:
+    """The regions of an image whose blocks come row by row on a grid, the same each time.
+
+    It holds a few numbers for each piece, which is the part of a region within one block.
+    """
+
+    def __init__(self, blocks: Callable[[], Blocks], width: int) -> None:
+        self._blocks = blocks
+        pieces, firsts, bottoms = _gather(blocks(), width)
+        self._graph, self._region_of_piece = pieces.joined()
+        count = len(self._graph.labels)
+        first, bottom = np.full(count, np.iinfo(np.int64).max), np.zeros(count, np.int64)
+        np.minimum.at(first, self._region_of_piece, firsts)
+        np.maximum.at(bottom, self._region_of_piece, bottoms)
+        valid = np.flatnonzero(self._graph.labels)
+        order = valid[np.argsort(first[valid])]
+        self._ids = np.zeros(count, np.uint32)
+        self._ids[order] = np.arange(1, len(order) + 1)
+        # By id. Ids count from 1 in the reading order of first pixels, and 0 is no region.
+        self.labels = np.append(0, self._graph.labels[order])
+        self.sizes = np.append(0, self._graph.sizes[order])
+        self.bottoms = np.append(0, bottom[order])  # of the lowest block that a region is in
+
+    def ids(self) -> Blocks:
+        """The image of region ids, 0 on invalid pixels."""
+        return self._painted(self._ids)
+
+    def sieved(self, min_size: int) -> Blocks:
+        """The label image with regions of fewer than `min_size` pixels given to a neighbour."""
+        return self._painted(sieve(self._graph, min_size))
+
+    def _painted(self, by_region: Array) -> Blocks:
+        by_piece, start = by_region[self._region_of_piece], 0
+        for window, labels in self._blocks():
+            runs, pieces, piece_of_run = _split(labels)
+            yield window, runs.paint(by_piece[start:][piece_of_run])
+            start += len(pieces.labels)
+
+
+def _split(labels: Array) -> tuple[Runs, Graph, Array]:
+    runs = Runs(labels)
+    return runs, *Graph(runs.labels, runs.lengths, runs.contacts()).joined()
+
+
+def _gather(blocks: Blocks, width: int) -> tuple[Graph, Array, Array]:
+    """All pieces, with the place of each one's first pixel and the bottom of its block."""
+    parts, start = [], 0
+    above, before = np.zeros(width, np.int64), np.zeros(0, np.int64)
+    for window, labels in blocks:
+        runs, pieces, piece_of_run = _split(labels)
+        (tall, wide), count = window.shape, len(pieces.labels)
+        if start + count > MAX_PIECES:
+            raise ValueError(f"the labels have more than {MAX_PIECES:,} regions: split the image")
+        numbers = piece_of_run.astype(np.int64) + start
+        row, column = np.arange(wide), np.arange(tall) * wide
+        contacts = [pieces.contacts + np.array([[start], [start], [0]])]
+        if window.top:
+            contacts += [summed(above[window.slices[1]], numbers[runs.at(row)], np.ones(wide))]
+        if window.left:
+            contacts += [summed(before, numbers[runs.at(column)], np.ones(tall))]
+        above[window.slices[1]] = numbers[runs.at(row + column[-1])]
+        before = numbers[runs.at(column + row[-1])]
+        y, x = np.divmod(runs.starts[np.unique(piece_of_run, return_index=True)[1]], wide)
+        firsts = (y + window.top) * width + x + window.left
+        bottoms = np.full(count, window.bottom, np.int32)
+        parts.append((pieces.labels, pieces.sizes, np.hstack(contacts), firsts, bottoms))
+        start += count
+    *graph, firsts, bottoms = map(np.hstack, zip(*parts, strict=True))
+    return Graph(*graph), firsts, bottoms
