@@ -1,0 +1,47 @@
+"""Launches `kernels/quantise.cu`."""
+
+import cupy
+import numpy as np
+
+from gpuseg.arrays import Array
+from gpuseg.backends.cuda.launch import MAX_GRID, Strided, launch
+
+BLOCK = (64, 4)
+RUN = 8  # pixels that a thread of quantise_packed converts
+PACKED_TYPES = ("u8", "u16")
+PACKED_BANDS = (1, 2, 3, 4, 8)  # grey, with alpha, RGB, RGBA or near infrared, and multispectral
+C_TYPES = {
+    "b1": "Flag",
+    **{f"{kind}{size}": f"{kind}{8 * size}" for kind in "iu" for size in (1, 2, 4, 8)},
+    **{"f2": "Half", "f4": "float", "f8": "double"},
+}
+KERNELS = (
+    *(f"quantise<{value}, {real}>" for value in C_TYPES.values() for real in ("float", "double")),
+    *(f"quantise_packed<{value}, {bands}>" for value in PACKED_TYPES for bands in PACKED_BANDS),
+)
+
+
+def quantise(
+    values: Array, valid: Array | None, low: Array, gain: Array, shape: tuple[int, int]
+) -> tuple[Array, Array | None]:
+    height, width, bands = values.shape
+    value, real = C_TYPES[values.dtype.str[1:]], C_TYPES[low.dtype.str[1:]]
+    strides = [np.int64(stride // values.itemsize) for stride in values.strides]
+    levels = cupy.empty((bands, *shape), np.int16)
+    # Learning that every pixel is valid, so as to return None, would make the host wait.
+    padded_valid = None if valid is None and values.dtype.kind != "f" else cupy.empty(shape, bool)
+    inputs = (
+        None if valid is None else cupy.ascontiguousarray(valid),
+        cupy.asarray(np.stack([low, gain])),
+    )
+    interleaved = strides[1] == bands and (bands == 1 or strides[2] == 1)
+    if interleaved and value in PACKED_TYPES and bands in PACKED_BANDS and real == "float":
+        kernel, run = f"quantise_packed<{value}, {bands}>", RUN
+        strides, sizes = strides[:1], [height, width, *shape]
+    else:
+        kernel, run = f"quantise<{value}, {real}>", 1
+        sizes = [height, width, bands, *shape]
+    grid = (-(-shape[1] // (run * BLOCK[0])), min(-(-shape[0] // BLOCK[1]), MAX_GRID[1]))
+    arguments = (Strided(values), *strides, *inputs, *map(np.int32, sizes), levels, padded_valid)
+    launch("quantise", kernel, grid, BLOCK, *arguments)
+    return levels, padded_valid

@@ -1,0 +1,31 @@
+// What every kernel file may use. NVRTC has no standard headers, and nvcc brings its own, so
+// these type names differ from the standard ones.
+#pragma once
+
+using i8 = signed char;
+using u8 = unsigned char;
+using i16 = short;
+using u16 = unsigned short;
+using i32 = int;
+using u32 = unsigned;
+using i64 = long long;
+using u64 = unsigned long long;
+
+constexpr int TOP_LEVEL = 1023;  // as in gpuseg/backends/base.py
+constexpr u32 FULL_WARP = 0xffffffffu;
+
+// The sum of `value` over a whole warp, in every lane.
+template <class T>
+__device__ __forceinline__ T warp_sum(T value) {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (sizeof(T) == 4 && T(0.5) == 0) {
+        return __reduce_add_sync(FULL_WARP, value);
+    } else
+#endif
+    {
+#pragma unroll
+        for (int distance = 16; distance > 0; distance /= 2)
+            value += __shfl_xor_sync(FULL_WARP, value, distance);
+        return value;
+    }
+}

@@ -1,0 +1,68 @@
+"""The emulated GPU's settings and counters."""
+
+import threading
+import weakref
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+class KernelError(AssertionError):
+    """A kernel or its launch did something that is undefined on a GPU."""
+
+
+class OutOfMemoryError(MemoryError):
+    """As `cupy.cuda.memory.OutOfMemoryError`."""
+
+
+@dataclass
+class Gpu:
+    """Tests set the first fields and read the rest."""
+
+    checked: bool = True  # whether every memory access of a kernel is checked
+    seed: int = 0  # of the order in which blocks and threads run
+    memory: int = 16 << 30  # bytes, past which an allocation raises OutOfMemoryError
+    launches: list[str] = field(default_factory=list)  # the raw kernels launched, in order
+    syncs: int = 0  # times that the host waited for the device
+    used: int = 0  # bytes in live device arrays
+    refused: int = 0  # allocations that ran out of memory
+
+    def reset(self):
+        """Restore the settings and zero the counters."""
+        vars(self).update(vars(Gpu()), used=self.used)
+
+    def sync(self):
+        with _lock:
+            self.syncs += 1
+
+    def account_for(self, array):
+        """Charge for the memory behind `array` until it is freed, if it is new."""
+        while isinstance(array.base, np.ndarray):
+            array = array.base
+        with _lock:
+            if id(array) in _charged:
+                return
+            if self.used + array.nbytes > self.memory:
+                self.refused += 1
+                raise OutOfMemoryError(f"Out of memory allocating {array.nbytes:,} bytes")
+            self.used += array.nbytes
+            _charged.add(id(array))
+        weakref.finalize(array, self._release, id(array), array.nbytes)
+
+    def _release(self, identity, size):
+        with _lock:
+            self.used -= size
+            _charged.remove(identity)
+
+
+class _Current(threading.local):
+    """What CUDA keeps for each thread."""
+
+    device = 0
+    stream = None
+
+
+_lock = threading.RLock()  # re-entrant, as the garbage collector may release an array at any time
+_charged = set()
+gpu = Gpu()
+current = _Current()
