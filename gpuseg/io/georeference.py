@@ -32,8 +32,9 @@ class Georeference:
             return cls(crs, transform, tuple(gcps), dataset.rpcs)
         return cls(crs, transform, (), dataset.rpcs, dataset.res, crs.units_factor[0])
 
-    def coarser(self, across: float, down: float) -> Self:
-        """The same for a pyramid level whose pixels are so many times larger."""
+    def at_level(self, finest: tuple[int, int], shape: tuple[int, int]) -> Self:
+        """The same for a pyramid level of `shape`, which covers what the `finest` one does."""
+        down, across = finest[0] / shape[0], finest[1] / shape[1]
         if across == down == 1:
             return self
         t, size = self.transform, self.pixel_size
@@ -48,6 +49,24 @@ class Georeference:
             pixel_size=size and (size[0] * across, size[1] * down),
             downsample=(across, down),
         )
+
+    def transposed(self) -> Self:
+        """The same with rows and columns exchanged, for an image that is on no map."""
+        size, (across, down) = self.pixel_size, self.downsample
+        return replace(self, pixel_size=size and (size[1], size[0]), downsample=(down, across))
+
+    def describe(self) -> dict[str, str]:
+        """Each part in words, which are empty if the file lacks that part."""
+        crs, t, size = self.crs, self.transform, self.pixel_size
+        ties = [f"{len(self.gcps)} control points"] * bool(self.gcps) + ["RPCs"] * bool(self.rpcs)
+        if t is not None:
+            ties.insert(0, f"corner at {t.c:.10g}, {t.f:.10g}" + ", rotated" * bool(t.b or t.d))
+        name = "" if crs is None else ":".join(crs.to_authority() or ()) or crs.to_proj4()
+        return {
+            "placement": "; ".join(ties) or "not georeferenced",
+            "CRS": name or (crs.to_wkt() if crs else ""),
+            "pixel size": f"{size[0]:.6g} x {size[1]:.6g} {self.unit}" if size else "",
+        }
 
 
 def _coarser_rpcs(rpcs: RPC, across: float, down: float) -> RPC:

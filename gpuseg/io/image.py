@@ -1,54 +1,118 @@
 """An opened file."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import rasterio
 
 from gpuseg.arrays import Array
 from gpuseg.io.georeference import Georeference
+from gpuseg.io.readers.raster import Raster
 from gpuseg.sources import Pixels, Source
 from gpuseg.windows import Window
 
 
+@dataclass(eq=False, repr=False)
 class Image(Source):
-    """A file that is read by window, from any thread or process."""
+    """A file that is read by window, from any thread or process. `gpuseg.open` makes one.
 
-    path: Path
+    Its shape is always (height, width, bands). Slicing gives a masked array, which keeps invalid
+    pixels invalid; `numpy.asarray` gives the values alone.
+    """
+
+    _raster: Raster
+    _pixels: Source  # the raster, with all that is done to it
+    _mask: Source | None
     files: tuple[Path, ...]  # every file that it is read from, masks and sidecars too
-    band_names: tuple[str, ...]
     georeference: Georeference
-    notices: tuple[str, ...]
-    block_shape: tuple[int, int]  # rows and columns that are decoded together
+    reading: Mapping[str, Any]  # the `bands`, `level` and `log` given, which a model keeps
+    _choices: Mapping[str, str]  # the rest of how it is read, in words
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.notices = path, ()
-        with rasterio.open(path) as dataset:
-            self.files = tuple(map(Path, dataset.files))
-            self.shape, self.dtype = (*dataset.shape, dataset.count), np.dtype(dataset.dtypes[0])
-            self.band_names = tuple(f"band {band}" for band in dataset.indexes)
-            self.georeference, self.block_shape = Georeference.of(dataset), dataset.block_shapes[0]
+    ndim = 3
+
+    def __post_init__(self) -> None:
+        self.shape, self.dtype = self._pixels.shape, self._pixels.dtype
+        self.path, self.band_names = self._raster.path, self._raster.band_names[: self.shape[2]]
+        self.notices = self._raster.notices
+        self.block_shape = self._raster.block_shape  # stored rows and columns that decode together
 
     def read(self, window: Window) -> Pixels:
-        with rasterio.open(self.path) as dataset:
-            part = dataset.read(
-                window=rasterio.windows.Window.from_slices(*window.slices), masked=True
-            )
-        return Pixels(part.data.transpose(1, 2, 0), ~np.ma.getmaskarray(part).any(0))
+        return self._pixels.read(window)
 
-    def describe(self) -> str:
-        """How the file was understood."""
-        return f"{self.path}: {self.shape}"
+    def read_many(self, windows: Sequence[Window]) -> list[Pixels]:
+        return self._pixels.read_many(windows)
+
+    def __getitem__(self, index: Any) -> Any:
+        parts = _spelled_out(index)
+        (top, bottom, rows), (left, right, columns) = map(_span, parts, self.shape[:2])
+        window = Window(top, left, bottom, right)
+        if 0 in window.shape:
+            pixels = Pixels(np.empty((*window.shape, self.shape[2]), self.dtype), None)
+        else:
+            pixels = self.read(window)
+        hidden = np.repeat(~pixels.usable()[:, :, None], self.shape[2], 2)
+        return np.ma.masked_array(pixels.values, hidden)[rows, columns][..., parts[2]]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("an image file cannot be read without a copy")
         return np.asarray(self.read(Window(0, 0, *self.shape[:2])).values, dtype)
 
+    def __repr__(self) -> str:
+        return f"<gpuseg.io.Image {self.path.name}: {self.shape} {self.dtype}>"
+
+    def describe(self) -> str:
+        """How the file was understood, as `gpuseg info` prints it."""
+        raster, (height, width, bands) = self._raster, self.shape
+        levels = ", ".join(f"{n}: {w} x {h}" for n, (h, w) in enumerate(raster.levels))
+        rows = [
+            ("format", raster.format),
+            ("size", f"{width:,} wide, {height:,} high"),
+            ("bands", f"{bands} of {self.dtype}: {', '.join(self.band_names)}"),
+            ("storage", raster.storage),
+            ("levels", levels if len(raster.levels) > 1 else ""),
+            *self._choices.items(),
+            *self.georeference.describe().items(),
+            ("reads too", ", ".join(file.name for file in self.files[1:])),
+            *(("notice", notice) for notice in self.notices),
+        ]
+        lines = [str(self.path), *(f"  {name:14}{text}" for name, text in rows if text)]
+        # Names come from the file, and must not drive the terminal.
+        return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)
+
     def close(self) -> None:
-        """Release the file. It is opened again if it is read again."""
+        """Release the file and its cached pixels. It is opened again if it is read again."""
+        self._raster.close()
+        if isinstance(self._mask, Image):
+            self._mask.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+
+def _spelled_out(index: Any) -> list[Any]:
+    """An index with one entry for each of the three axes."""
+    parts = list(index) if isinstance(index, tuple) else [index]
+    gap = next((place for place, part in enumerate(parts) if part is Ellipsis), len(parts))
+    before, after = parts[:gap], parts[gap + 1 :]
+    if len(before) + len(after) > 3:
+        raise IndexError("an image has 3 axes: rows, columns and bands")
+    return before + [slice(None)] * (3 - len(before) - len(after)) + after
+
+
+def _span(part: Any, length: int) -> tuple[int, int, int | slice]:
+    """The first and past-the-last lines that an index needs, and the index to apply to those."""
+    if not isinstance(part, slice | Integral):
+        raise IndexError(f"rows and columns are indexed by numbers and slices, not {part!r}")
+    lines: Any = range(length)[part]  # type: ignore[index]
+    if isinstance(lines, int):
+        return lines, lines + 1, 0
+    if not lines:
+        return 0, 0, slice(None)
+    return min(lines[0], lines[-1]), max(lines[0], lines[-1]) + 1, slice(None, None, lines.step)

@@ -1,17 +1,39 @@
-"""Open a file."""
+"""Open a file: find its reader by its content, and apply the reading options."""
 
 import os
-from collections.abc import Sequence
+import stat
+import warnings
+from collections.abc import Iterable
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from gpuseg import limits
+from gpuseg.io.conversions import ColourCodes, Decibels, WithNodata
 from gpuseg.io.image import Image
+from gpuseg.io.origin import files_of
+from gpuseg.io.readers import encoded, raw, slide
+from gpuseg.io.readers.raster import Raster, Selection
+from gpuseg.io.upright import Upright
+from gpuseg.options import as_source, whole_number
+from gpuseg.sources import MaskedSource, Source
+
+PICTURES = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG"}
+TIFFS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+NPY = b"\x93NUMPY"
+MOST = 2**31  # above any band, level or plane that a file can have
+
+
+class ImageNotice(UserWarning):
+    """A file may not have been understood as its owner meant."""
 
 
 def open(
     path: str | os.PathLike[str],
     *,
-    bands: Sequence[int] | None = None,
+    bands: Iterable[int] | None = None,
     nodata: float | None = None,
     level: int = 0,
     plane: int | None = None,
@@ -20,10 +42,135 @@ def open(
     skip_glass: bool = False,
     channel_axis: int | None = None,
 ) -> Image:
-    """Open an image file. `bands` count from 1; `level` and `plane` from 0."""
-    return Image(Path(path))
+    """Open a local PNG, JPEG, TIFF, .npy or slide file, without reading its pixels.
+
+    Parameters
+    ----------
+    path : path
+    bands : ints, optional
+        Which bands to read, counted from 1. An alpha band that is named here is data.
+    nodata : number, optional
+        Pixels with this value in any band are invalid. It replaces the file's own, so NaN turns
+        that off.
+    level : int
+        The pyramid level; 0 is the finest.
+    plane : int, optional
+        Which plane of a stack or series, counted from 0. Needed if there are several.
+    mask : array (H, W), path or opened file, optional
+        False or 0 where pixels are to be ignored.
+    log : bool
+        Read 10 log10 of the values, as radar needs. Values of 0 or less are invalid.
+    skip_glass : bool
+        Make the bare glass of a bright-field slide invalid.
+    channel_axis : int, optional
+        Which axis holds the channels, for a .npy file (the last if None) or a TIFF stack.
+
+    Raises OSError for a missing or damaged file, and ValueError for options that do not suit it.
+    """
+    if nodata is not None and (isinstance(nodata, bool) or not isinstance(nodata, Real)):
+        raise ValueError(f"nodata must be a number, not {nodata!r}")
+    selection = Selection(
+        _as_bands(bands),
+        whole_number("level", level, 0, MOST) or 0,
+        whole_number("plane", plane, 0, MOST),
+        whole_number("channel_axis", channel_axis, -3, 2),
+        own_nodata=nodata is None,
+    )
+    raster = _open_raster(path, selection)
+    pixels, invalid = _upright(raster), list(raster.invalid)
+    if nodata is not None:
+        pixels = WithNodata(pixels, nodata)
+        invalid.append(f"nodata {nodata:g}")
+    if skip_glass:
+        from gpuseg.io.glass import WithoutGlass
+
+        pixels = WithoutGlass(pixels, raster.white)
+        invalid.append("glass")
+    if isinstance(mask, str | os.PathLike):
+        mask = open_labels(mask)
+    if mask is not None:
+        pixels = as_source(pixels, mask)
+        mask = pixels.mask if isinstance(pixels, MaskedSource) else None
+        invalid.append("0 in the mask")
+    if log:
+        pixels = Decibels(pixels)
+        invalid.append("0 or less, which has no logarithm")
+    for notice in raster.notices:
+        warnings.warn(f"{raster.path.name}: {notice}", ImageNotice, stacklevel=2)
+    return _image(raster, pixels, mask, selection, invalid, bool(log))
 
 
 def open_labels(path: str | os.PathLike[str]) -> Image:
-    """Open a label image or a mask: one band, and a palette's indices rather than its colours."""
-    return Image(Path(path))
+    """Open a label image or a mask as one band: a palette's indices, not its colours.
+
+    In an 8-bit RGB file each colour is one label, and a grey keeps its value.
+    """
+    selection = Selection(stored=True)
+    raster = _open_raster(path, selection)
+    pixels = _upright(raster)
+    if pixels.shape[2] == 3 and pixels.dtype == np.uint8:
+        pixels = ColourCodes(pixels)
+    if pixels.shape[2] != 1:
+        raise ValueError(f"labels and masks have one band, but {raster.path} has {pixels.shape[2]}")
+    return _image(raster, pixels, None, selection, list(raster.invalid), log=False)
+
+
+def _as_bands(bands: Iterable[int] | None) -> tuple[int, ...] | None:
+    if bands is None:
+        return None
+    given = list(bands) if isinstance(bands, Iterable) else [bands]
+    if not 0 < len(given) <= limits.MAX_BANDS or None in given:
+        raise ValueError(f"bands must name from 1 to {limits.MAX_BANDS} bands, counted from 1")
+    return tuple(whole_number("a band", band, 1, MOST) or 0 for band in given)
+
+
+def _open_raster(name: str | os.PathLike[str], selection: Selection) -> Raster:
+    if "://" in os.fspath(name) and not Path(name).exists():
+        raise OSError("only local files can be read: download the image first")
+    path = Path(name).absolute()  # so that it is found from any folder, and is never a URL
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise OSError(f"{path} is not a file")
+    with path.open("rb") as file:
+        start = file.read(len(NPY))
+    if path.suffix.lower() in slide.SUFFIXES:
+        return slide.SlideRaster(path, selection)
+    if start.startswith(TIFFS):
+        from gpuseg.io.readers.tiff import open_tiff
+
+        return open_tiff(path, selection)
+    if start == NPY:
+        return raw.open_npy(path, selection)
+    for signature, driver in PICTURES.items():
+        if start.startswith(signature):
+            return encoded.open_picture(path, driver, selection)
+    raise OSError(
+        f"{path} is not a PNG, JPEG, TIFF, .npy or slide file"
+        + (": convert it to a tiled TIFF" if start else ": it is empty")
+    )
+
+
+def _upright(raster: Raster) -> Source:
+    return raster if raster.orientation == 1 else Upright(raster, raster.orientation)
+
+
+def _image(
+    raster: Raster,
+    pixels: Source,
+    mask: Source | None,
+    selection: Selection,
+    invalid: list[str],
+    log: bool,
+) -> Image:
+    place = raster.georeference.transposed() if raster.orientation >= 5 else raster.georeference
+    reading = {"bands": list(selection.bands or ()), "level": selection.level, "log": log}
+    invalid += ["NaN or infinite"] * (raster.dtype.kind == "f")
+    choices = {
+        "level": str(selection.level) * (len(raster.levels) > 1),
+        "plane": f"{selection.plane} of 0 to {raster.planes - 1}" * (raster.planes > 1),
+        "orientation": f"{raster.orientation}, turned upright" * (raster.orientation > 1),
+        "values": "10 log10 of those stored" * log,
+        "invalid": "; ".join(invalid) or "no pixel",
+    }
+    files = tuple(dict.fromkeys(files_of([raster, mask])))
+    given = {name: value for name, value in reading.items() if value}
+    return Image(raster, pixels, mask, files, place, given, choices)

@@ -1,0 +1,59 @@
+"""A slide's bare glass: bright, colourless and wider than any gap within tissue."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from gpuseg.arrays import Array, round_up
+from gpuseg.sources import Pixels, Source
+from gpuseg.windows import Window
+
+BRIGHT = 0.8  # of white, in every band: scanners show glass at 220 to 255
+TINT = 0.07  # of white, the most that glass's bands differ by; pale eosin differs by more
+CELL = 4  # pixels a side: glass is decided for cells of a grid that starts at the image's corner
+SPECKS = 2  # pixels of a clear cell that may be noise or dust
+SPAN = 7  # cells a side of the smallest clear square that counts as glass
+HALO = (SPAN - 1) * CELL
+
+
+class WithoutGlass(Source):
+    """An image whose glass is invalid. A pixel's fate depends only on those within HALO."""
+
+    def __init__(self, image: Source, white: int | None) -> None:
+        if white is None or image.shape[2] not in (1, 3):
+            raise ValueError(
+                "skipping glass needs a bright-field image, RGB or grey, of unsigned integers, "
+                f"not {image.shape[2]} bands of {image.dtype}: use a mask instead"
+            )
+        self.image, self.white, self.shape, self.dtype = image, white, image.shape, image.dtype
+
+    def read(self, window: Window) -> Pixels:
+        return self._core(window, self.image.read(self._context(window)))
+
+    def read_many(self, windows: Sequence[Window]) -> list[Pixels]:
+        contexts = self.image.read_many([self._context(window) for window in windows])
+        return list(map(self._core, windows, contexts))
+
+    def _context(self, window: Window) -> Window:
+        return window.grown(HALO, CELL, self.shape[:2])
+
+    def _core(self, window: Window, context: Pixels) -> Pixels:
+        core = window.within(self._context(window)).slices
+        valid = ~self._glass(context)[core]
+        if context.valid is not None:
+            valid &= context.valid[core]
+        return Pixels(context.values[core], None if valid.all() else valid)
+
+    def _glass(self, pixels: Pixels) -> Array:
+        height, width, _ = pixels.values.shape
+        low = high = pixels.values[:, :, 0]
+        for band in pixels.values.transpose(2, 0, 1)[1:]:
+            low, high = np.minimum(low, band), np.maximum(high, band)
+        stained = (low < int(BRIGHT * self.white)) | (high - low > int(TINT * self.white))
+        counts = np.zeros((round_up(height, CELL), round_up(width, CELL)), np.uint8)
+        counts[:height, :width] = stained if pixels.valid is None else stained & pixels.valid
+        counts = np.add.reduce([counts[row::CELL] for row in range(CELL)], dtype=np.uint8)
+        counts = np.add.reduce([counts[:, column::CELL] for column in range(CELL)], dtype=np.uint8)
+        glass = ndimage.grey_opening(counts <= SPECKS, SPAN, mode="nearest")
+        return glass.repeat(CELL, 1).repeat(CELL, 0)

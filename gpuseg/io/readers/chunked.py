@@ -1,0 +1,132 @@
+"""Windows of an encoded image, put together from chunks that are decoded once."""
+
+import threading
+import weakref
+from abc import abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from math import isqrt, prod
+from typing import Any
+
+import numpy as np
+import psutil
+
+from gpuseg import backends
+from gpuseg.arrays import round_up
+from gpuseg.io.readers import cache
+from gpuseg.io.readers.raster import Raster
+from gpuseg.pipeline.threads import ordered_map
+from gpuseg.sources import Pixels
+from gpuseg.windows import Window
+
+TILE_BYTES = 1 << 19  # a chunk of tiles is about this large, so that calls cost little beside it
+STRIP_BYTES = 1 << 21  # and a chunk of rows
+OVERLAP = 512  # how far the next window is expected to reach back into this one: two halos
+WORKING_COPIES = 3  # of a chunk, while it is decoded
+
+
+class ChunkedRaster(Raster):
+    """Subclasses describe the file, call `cut`, and supply `decode`."""
+
+    sequential = False  # whether a row can be decoded only after all those above it
+    exact_windows = True  # whether a pixel decodes the same whichever window it is asked for in
+
+    @abstractmethod
+    def decode(self, window: Window) -> Pixels:
+        """Decode a window, with a handle that no other thread is using."""
+
+    def cut(self) -> None:
+        """Choose the chunks: whole blocks of the file, and not too small."""
+        (height, width, bands), (tall, wide) = self.shape, self.block_shape
+        self._pixel_bytes = bands * self.dtype.itemsize + bool(self.invalid)
+        self._fits = height * width * self._pixel_bytes <= cache.BUDGET
+        self._striped = wide >= width
+        if not self._striped:
+            side = isqrt(TILE_BYTES // self._pixel_bytes)
+            tall, wide = round_up(side, tall), round_up(side, wide)
+        elif self.orientation > 2 or (self.sequential and self._fits):
+            tall = height  # a turned image's rows are not wanted in their order
+        else:
+            tall = round_up(-(-STRIP_BYTES // (width * self._pixel_bytes)), tall)
+        self._chunk = min(tall, height), min(wide, width)
+        self._check_room(WORKING_COPIES * prod(self._chunk) * self._pixel_bytes)
+        self.__setstate__({})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("owner", "_turn")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.owner = object()  # stands for this raster in the caches, without keeping it alive
+        self._turn: AbstractContextManager[Any] = (
+            threading.Lock() if self.sequential else nullcontext()
+        )
+        weakref.finalize(self, cache.release, self.owner)
+
+    def close(self) -> None:
+        cache.release(self.owner)
+
+    def read(self, window: Window) -> Pixels:
+        places = self._places(window)
+        if self._striped:
+            self._hold_rows(places if window.shape[1] < self.shape[1] else places[:1])
+        pixels = self._gather(window, places)
+        if window[2:] == self.shape[:2]:
+            cache.chunks.reserve(self.owner, 0)
+        if not self._striped:
+            bottom, right = window.bottom - OVERLAP, window.right - OVERLAP
+            spent = (place for place in places if place.bottom <= bottom and place.right <= right)
+            cache.chunks.demote(self.owner, spent)
+        return pixels
+
+    def read_many(self, windows: Sequence[Window]) -> list[Pixels]:
+        """Read in row order, which for rows that depend on those above is one pass."""
+        order = sorted(range(len(windows)), key=windows.__getitem__)
+        workers = 1 if self.sequential else min(backends.get("numpy").workers, len(windows) or 1)
+        found = ordered_map(self._read_patch, [windows[i] for i in order], workers)
+        patches = dict(zip(order, found, strict=True))
+        return [patches[i] for i in range(len(windows))]
+
+    def _read_patch(self, window: Window) -> Pixels:
+        """Patches of a large tiled file seldom share a block, so only theirs are decoded."""
+        if self._striped and window.shape[0] > OVERLAP:
+            return self.read(window)
+        if self._striped or self._fits or not self.exact_windows:
+            return self._gather(window, self._places(window))
+        return self.decode(window)
+
+    def _places(self, window: Window) -> list[Window]:
+        (height, width, _), (tall, wide) = self.shape, self._chunk
+        return [
+            Window(top, left, min(top + tall, height), min(left + wide, width))
+            for top in range(window.top // tall * tall, window.bottom, tall)
+            for left in range(window.left // wide * wide, window.right, wide)
+        ]
+
+    def _gather(self, window: Window, places: list[Window]) -> Pixels:
+        # Band by band in memory, as the decoders give them and the methods take them.
+        values = np.empty((self.shape[2], *window.shape), self.dtype).transpose(1, 2, 0)
+        valid = None
+        with self._turn:
+            for place, chunk in cache.chunks.fetch(self.owner, places, self.decode):
+                part = Window(*map(max, window[:2], place[:2]), *map(min, window[2:], place[2:]))
+                there, here = part.within(place).slices, part.within(window).slices
+                values[here] = chunk.values[there]
+                if chunk.valid is not None:
+                    valid = np.ones(window.shape, bool) if valid is None else valid
+                    valid[here] = chunk.valid[there]
+        return Pixels(values, valid)
+
+    def _hold_rows(self, places: list[Window]) -> None:
+        """Make room for a band of rows, which every tile across the image is about to need."""
+        size = sum(prod(place.shape) for place in places) * self._pixel_bytes
+        if not self._fits and size > (held := cache.chunks.reserved(self.owner)):
+            self._check_room(size - held)
+            cache.chunks.reserve(self.owner, size)
+
+    def _check_room(self, size: int) -> None:
+        if size > cache.BUDGET and size > (free := psutil.virtual_memory().available):
+            raise ValueError(
+                f"{self.path} is stored so that reading it takes {size / 1e9:.1f} GB of memory, "
+                f"and {free / 1e9:.1f} GB is free: convert it to a tiled TIFF"
+            )

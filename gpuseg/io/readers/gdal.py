@@ -1,0 +1,96 @@
+"""GDAL, kept to local files, to the drivers that we mean and to a small cache."""
+
+import threading
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import rasterio
+from rasterio._err import CPLE_BaseError
+from rasterio.env import get_gdal_config, set_gdal_config
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+from rasterio.session import DummySession
+
+from gpuseg.io.readers.raster import damaged
+
+CACHE_BYTES = 32 << 20  # GDAL's own cache only passes blocks on: the chunks are cached by us
+SIDECARS = (".msk", ".MSK", ".ovr", ".OVR")
+OPTIONS = {
+    "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # so that it looks for just the SIDECARS we checked
+    "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",  # else damaged data decodes as grey
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # that path checks no checksum and misses truncation
+    "GTIFF_IGNORE_READ_ERRORS": "NO",
+}
+
+_lock = threading.Lock()
+_readers = 0
+_users_cache = 0
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """How to open one image of a file: the file itself, an overview, or one page of a TIFF."""
+
+    path: Path
+    driver: str
+    offset: int | None = None  # of the page's directory
+    options: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    def open(self) -> DatasetReader:
+        """Open it, within `session`."""
+        _check_sidecars(self.path)
+        name = str(self.path) if self.offset is None else f"GTIFF_DIR:off:{self.offset}:{self.path}"
+        with _lock, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+            dataset = rasterio.open(name, driver=self.driver, **self.options)
+        if "OVERVIEW_FILE" in map(str.upper, dataset.tags(ns="OVERVIEWS")):
+            dataset.close()
+            raise ValueError(
+                f"{self.path} names another file as its overviews, which is not followed: "
+                "remove OVERVIEW_FILE from its metadata or its .aux.xml"
+            )
+        return dataset
+
+
+def _check_sidecars(path: Path) -> None:
+    """GDAL would open these with any driver, and some drivers read other files or the network."""
+    for suffix in SIDECARS:
+        if (sidecar := Path(f"{path}{suffix}")).exists():
+            try:
+                Dataset(sidecar, "GTiff").open().close()
+            except RasterioError as error:
+                raise OSError(f"{sidecar} is not a readable TIFF: repair or remove it") from error
+
+
+@contextmanager
+def session(path: Path) -> Iterator[None]:
+    """Apply our settings for a while, and report GDAL's errors as being about `path`."""
+    try:
+        with _small_cache(), rasterio.Env(session=DummySession(), **OPTIONS):
+            yield
+    except (RasterioError, CPLE_BaseError) as error:
+        cause: BaseException = error
+        while cause.__cause__ is not None:
+            cause = cause.__cause__
+        raise damaged(path, cause) from error
+
+
+@contextmanager
+def _small_cache() -> Iterator[None]:
+    """The size is process-wide, so the first reader lowers it and the last one puts it back."""
+    global _readers, _users_cache
+    with _lock:
+        if not _readers:
+            _users_cache = get_gdal_config("GDAL_CACHEMAX")
+            set_gdal_config("GDAL_CACHEMAX", min(_users_cache, CACHE_BYTES))
+        _readers += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _readers -= 1
+            if not _readers and get_gdal_config("GDAL_CACHEMAX") == CACHE_BYTES:
+                set_gdal_config("GDAL_CACHEMAX", _users_cache)

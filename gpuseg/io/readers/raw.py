@@ -1,0 +1,79 @@
+"""Arrays stored byte for byte: .npy files, and TIFFs that hold one uncompressed array."""
+
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from gpuseg.io.readers.raster import Raster, Selection, damaged, real
+from gpuseg.sources import Pixels
+from gpuseg.windows import Window
+
+MAPPED_BYTES = 1 << 24  # of the file that one mapping touches: its pages count as memory
+
+
+@dataclass(frozen=True)
+class StoredArray:
+    """Where an array is in a file."""
+
+    path: Path
+    dtype: np.dtype
+    offset: int
+    shape: tuple[int, ...]
+    order: Literal["C", "F"] = "C"
+
+    def map(self) -> np.memmap:
+        try:
+            return np.memmap(self.path, self.dtype, "r", self.offset, self.shape, self.order)
+        except ValueError as error:
+            raise damaged(self.path, error) from error
+
+
+def open_npy(path: Path, selection: Selection) -> "RawRaster":
+    """Open a .npy file, which may not hold pickled objects."""
+    selection.check_plane(1)
+    try:
+        array = np.load(path, mmap_mode="r", allow_pickle=False)
+    except (ValueError, EOFError, OverflowError) as error:
+        raise damaged(path, error) from error
+    order: Literal["C", "F"] = "C" if array.flags.c_contiguous else "F"
+    stored = StoredArray(path, array.dtype, array.offset, array.shape, order)
+    axis = -1 if selection.channel_axis is None else selection.channel_axis
+    return RawRaster("NumPy array", stored, axis, selection)
+
+
+class RawRaster(Raster):
+    def __init__(
+        self, format: str, stored: StoredArray, channel_axis: int, selection: Selection
+    ) -> None:
+        if len(stored.shape) not in (2, 3) or stored.dtype.kind not in "buifc":
+            raise ValueError(
+                "the array must hold numbers in 2 dimensions, or 3 with channels, "
+                f"not {stored.dtype} in shape {stored.shape}"
+            )
+        selection.check_level(1)
+        self.path, self.files, self.format = stored.path, (stored.path,), format
+        self._stored, self._channel_axis = stored, channel_axis
+        array = self._map()
+        self._bands = selection.pick_bands(array.shape[2]) if selection.bands else slice(None)
+        self.set_size(array.shape[:2], len(selection.bands or array[:1, :1].T), stored.dtype)
+        numbers = selection.bands or range(1, self.shape[2] + 1)
+        self.band_names = tuple(f"band {number}" for number in numbers)
+        self.levels, self.storage = (self.shape[:2],), "uncompressed, mapped into memory"
+        self.block_shape = (1, self.shape[1]) if stored.order == "C" else (self.shape[0], 1)
+
+    def _map(self) -> np.ndarray:
+        array = self._stored.map()
+        return np.moveaxis(array, self._channel_axis, 2) if array.ndim == 3 else array[:, :, None]
+
+    def read(self, window: Window) -> Pixels:
+        values = np.empty((*window.shape, self.shape[2]), self.dtype)
+        slow = 0 if self._stored.order == "C" else 1
+        line_bytes = prod(self._stored.shape) * self._stored.dtype.itemsize // self.shape[slow]
+        step = max(1, MAPPED_BYTES // line_bytes)
+        for start in range(0, window.shape[slow], step):
+            lines = (slice(None),) * slow + (slice(start, start + step),)
+            values[lines] = real(self._map()[window.slices][lines][:, :, self._bands])
+        return Pixels(values, None)

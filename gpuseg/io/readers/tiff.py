@@ -1,0 +1,188 @@
+"""Which pages of a TIFF are channels, planes and levels. tifffile says, and others decode."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from math import prod
+from pathlib import Path
+
+import numpy as np
+from tifffile import TiffFile, TiffPageSeries
+
+from gpuseg.io.georeference import Georeference
+from gpuseg.io.readers import gdal, tiff_metadata
+from gpuseg.io.readers.encoded import EncodedRaster, Layout
+from gpuseg.io.readers.gdal import Dataset
+from gpuseg.io.readers.raster import Raster, Selection, damaged
+from gpuseg.io.readers.raw import RawRaster, StoredArray
+from gpuseg.io.readers.slide import SlideRaster
+
+FORMATS = {"ome": "OME-TIFF", "imagej": "ImageJ TIFF", "svs": "Aperio slide", "qpi": "QPTIFF"}
+VENDORS = ("ndpi", "scn", "bif", "philips")  # whose tiles only OpenSlide places rightly
+JPEG_2000 = (33003, 33004, 33005, 34712)
+SIDE_PICTURES = ("label", "macro", "thumbnail", "overview", "label image", "macro image")
+ORIENTATION = 274
+
+
+def open_tiff(path: Path, selection: Selection) -> Raster:
+    """Open a TIFF with the reader that suits it."""
+    with _parsed(path) as tiff:
+        first = tiff.pages.first
+        if first.compression in JPEG_2000 or any(getattr(tiff, f"is_{v}") for v in VENDORS):
+            return SlideRaster(path, selection)
+        scenes = [series for series in tiff.series if _is_scene(series)] or tiff.series[:1]
+        series, plane, planes = _pick_plane(scenes, selection)
+        axes = _axes(series, selection)
+        if series.is_truncated or axes.replace("S", "")[-2:] != "YX":
+            return _open_raw(tiff, series, plane, planes, selection)
+        layout = _layout(path, tiff, series, plane, selection)
+    return EncodedRaster(replace(layout, planes=planes), selection)
+
+
+@contextmanager
+def _parsed(path: Path) -> Iterator[TiffFile]:
+    """tifffile logs damage and goes on with the pages it has, which would be another image."""
+    problems, thread = [], threading.get_ident()
+
+    def note(record: logging.LogRecord) -> bool:
+        if record.thread == thread and record.levelno >= logging.ERROR:
+            problems.append(record.getMessage())
+        return record.thread != thread
+
+    logger = logging.getLogger("tifffile")
+    logger.addFilter(note)
+    try:
+        try:
+            tiff = TiffFile(path)
+        except Exception as error:  # a damaged header fails in many ways
+            raise damaged(path, error) from error
+        with tiff:
+            try:
+                problems += [] if tiff.series else ["it holds no image"]
+            except Exception as error:
+                raise damaged(path, error) from error
+            if problems:
+                raise damaged(path, problems[0])
+            yield tiff
+    finally:
+        logger.removeFilter(note)
+
+
+def _is_scene(series: TiffPageSeries) -> bool:
+    page = series.keyframe
+    return not (page.is_mask or page.is_reduced or series.name.lower() in SIDE_PICTURES)
+
+
+def _axes(series: TiffPageSeries, selection: Selection) -> str:
+    """The series' axes, with `channel_axis` applied if it is a stack of plain pages."""
+    if selection.channel_axis is None or series.ndim != 3 or {*series.axes} & {"C", "S"}:
+        return series.axes
+    axes = ["Y", "X"]
+    axes.insert(selection.channel_axis % 3, "C")
+    return "".join(axes)
+
+
+def _pick_plane(
+    scenes: list[TiffPageSeries], selection: Selection
+) -> tuple[TiffPageSeries, int, int]:
+    """Planes count through all scenes. Return the scene, the plane in it, and the total."""
+    counts = [
+        prod(n for axis, n in zip(_axes(s, selection), s.shape, strict=True) if axis not in "YXCS")
+        for s in scenes
+    ]
+    total, first = sum(counts), scenes[0]
+    if total > 1 and selection.plane is None:
+        held = f"{len(scenes)} images" if len(scenes) > 1 else f"{first.axes} {first.shape}"
+        advice = f"choose a plane from 0 to {total - 1}"
+        if len(scenes) == 1 and first.ndim == 3 and first.axes[0] in "QI":
+            advice += ", or give the channel axis: 0 for (bands, H, W), -1 for (H, W, bands)"
+        raise ValueError(f"the file holds {total} planes ({held}): {advice}")
+    selection.check_plane(total)
+    index = int(np.searchsorted(np.cumsum(counts), selection.plane or 0, "right"))
+    return scenes[index], (selection.plane or 0) - sum(counts[:index]), total
+
+
+def _layout(
+    path: Path, tiff: TiffFile, series: TiffPageSeries, plane: int, selection: Selection
+) -> Layout:
+    main, key = Dataset(path, "GTiff"), series.keyframe
+    overviews = []
+    if len(series) == 1 and key.offset == tiff.pages.first.offset and series.kind != "svs":
+        overviews = _overviews(main)
+    if len(overviews) >= len(series.levels):  # GDAL then finds each level's mask and nodata too
+        levels = tuple(shape for shape, _ in overviews)
+        selection.check_level(len(levels))
+        pages = [overviews[selection.level][1]]
+    else:
+        levels = tuple((s.keyframe.imagelength, s.keyframe.imagewidth) for s in series.levels)
+        selection.check_level(len(levels))
+        pages = _pages(path, series.levels[selection.level], _axes(series, selection), plane)
+    names = tiff_metadata.channel_names(tiff, series)
+    name = "GeoTIFF" if tiff.is_geotiff else "BigTIFF" if tiff.is_bigtiff else "TIFF"
+    return Layout(
+        FORMATS.get(series.kind, name),
+        main,
+        pages,
+        levels,
+        channel_names=names if len(names) == len(pages) else (),
+        pixel_size=tiff_metadata.pixel_size(tiff, series),
+        orientation=int(key.tags.valueof(ORIENTATION, 1)),
+        indexed=len(pages) == 1 and series.kind not in ("imagej", "ome"),
+        one_strip=key.compression != 1 and not key.is_tiled and key.rowsperstrip >= levels[0][0],
+    )
+
+
+def _overviews(main: Dataset) -> list[tuple[tuple[int, int], Dataset]]:
+    """The shape of each level that GDAL knows, finest first, and how to open it."""
+    with gdal.session(main.path):
+        with main.open() as dataset:
+            found, count = [(dataset.shape, main)], len(dataset.overviews(1))
+        for index in range(count):
+            overview = replace(main, options={"overview_level": index})
+            with overview.open() as dataset:
+                found.append((dataset.shape, overview))
+    return sorted(found, key=lambda pair: pair[0], reverse=True)
+
+
+def _pages(path: Path, level: TiffPageSeries, axes: str, plane: int) -> list[Dataset]:
+    """The page of each channel in one plane."""
+    outer = list(zip(axes, level.shape, strict=True))
+    outer = outer[: len(outer) - level.keyframe.ndim]
+    numbers = np.arange(prod(n for _, n in outer)).reshape([n for _, n in outer])
+    channels = [index for index, (axis, _) in enumerate(outer) if axis in "CS"]
+    numbers = np.moveaxis(numbers, channels, range(-len(channels), 0))
+    numbers = numbers.reshape(-1, prod(outer[index][1] for index in channels))
+    pages = [level[number] if number < len(level) else None for number in numbers[plane].tolist()]
+    if any(page is None for page in pages):
+        raise damaged(path, "some of its pages, or the files that hold them, are missing")
+    return [Dataset(_home(path, page.parent), "GTiff", page.offset) for page in pages]
+
+
+def _home(path: Path, part: TiffFile) -> Path:
+    """The file that holds a page: an OME-TIFF may keep some in files beside it."""
+    home = Path(part.filehandle.path)
+    return path if home.samefile(path) else home
+
+
+def _open_raw(
+    tiff: TiffFile, series: TiffPageSeries, plane: int, planes: int, selection: Selection
+) -> Raster:
+    """Pages that are not pictures of the image, or ImageJ's one page for a stack past 4 GB."""
+    path, axes = Path(tiff.filehandle.path), _axes(series, selection)
+    inner = axes.lstrip("".join({*axes} - {*"YXCS"}))
+    if series.dataoffset is None or len(inner) > 3 or {*inner} - {*"YXCS"}:
+        raise ValueError(
+            f"the file's pages are not pictures of the image (axes {axes}, shape {series.shape}): "
+            "write it again with tifffile's planarconfig='contig', or uncompressed"
+        )
+    dtype, shape = series.dtype.newbyteorder(tiff.byteorder), series.shape[-len(inner) :]
+    offset = series.dataoffset + plane * prod(shape) * dtype.itemsize
+    axis = inner.replace("S", "C").find("C")
+    name = FORMATS.get(series.kind, "TIFF")
+    raster = RawRaster(name, StoredArray(path, dtype, offset, shape), axis, selection)
+    raster.planes = planes
+    if size := tiff_metadata.pixel_size(tiff, series):
+        raster.georeference = Georeference(pixel_size=size, unit="µm")
+    return raster
