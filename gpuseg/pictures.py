@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuseg.arrays import Array
+from gpuseg.io.origin import unmasked
 from gpuseg.palette import PALETTE
 from gpuseg.pipeline.patches import draw_patches, grid_shape
 from gpuseg.sources import Pixels, Source
@@ -12,6 +13,7 @@ from gpuseg.windows import Window, cover
 
 MAX_SIDE = 4096  # keeps a phone's photograph at full size
 READ_SIDE = 1024
+COLOURS = ("red", "green", "blue")
 PATCH, PATCHES = 32, 64  # the sample that the contrast is chosen on
 STRETCH = (2, 98)  # the percentiles that become black and white, as in GIS viewers
 TINT = 0.4  # the class colour's share: classes stand out and the texture still shows
@@ -32,19 +34,19 @@ class Picture(NamedTuple):
 
     def outlined(self) -> Array:
         """The image with the boundaries between classes drawn on it."""
-        return self._with_outlines(self.rgb.copy())
+        return self._with_outlines(self.rgb.copy(), least=2)  # with no tint, they must stand out
 
     def overlay(self) -> Array:
         """The image tinted by class, and outlined. Invalid pixels are left as they are."""
         rgb = self.rgb.copy()
         for window in cover(self.labels.shape, READ_SIDE):
             labels, part = self.labels[window.slices], rgb[window.slices]
-            mixed = part * np.float32(1 - TINT) + (PALETTE * np.float32(TINT))[labels]
+            mixed = part * np.float32(1 - TINT) + (PALETTE * np.float32(TINT)).take(labels, 0)
             np.copyto(part, mixed, "unsafe", where=labels[:, :, None] > 0)
-        return self._with_outlines(rgb)
+        return self._with_outlines(rgb, least=1)
 
-    def _with_outlines(self, rgb: Array) -> Array:
-        width = max(1, round(max(self.labels.shape) / OUTLINE_SIDE))
+    def _with_outlines(self, rgb: Array, least: int) -> Array:
+        width = max(least, round(max(self.labels.shape) / OUTLINE_SIDE))
         rgb[boundaries(self.labels, width)] = OUTLINE
         return rgb
 
@@ -59,38 +61,46 @@ def boundaries(labels: Array, width: int = 1) -> Array:
 
 
 def shrink(image: Source, labels: Source, max_side: int = MAX_SIDE) -> Picture:
-    """Read an image and its labels by window. The first three bands are red, green and blue."""
+    """Read an image and its labels by window."""
     shape = image.shape[:2]
     step = -(-max(shape) // max_side)
     small = (-(-shape[0] // step), -(-shape[1] // step))
     picture = Picture(np.empty((*small, 3), np.uint8), np.empty(small, np.uint8), step)
-    bands = slice(3 if image.shape[2] >= 3 else 1)
+    bands = _shown_bands(image)
     low, high = _contrast(image, bands)
     for window in cover(shape, max(1, READ_SIDE // step) * step):
         place = Window(*(-(-edge // step) for edge in window)).slices
         values, seen = _thinned(image.read_many([window])[0], bands, step)
         shown = ((values - low) * (255 / (high - low)) + 0.5).clip(0, 255)
-        picture.rgb[place] = shown * seen
+        picture.rgb[place] = np.moveaxis(shown * seen, 0, 2)
         picture.labels[place] = labels.read_many([window])[0].values[::step, ::step, 0]
     return picture
 
 
-def _thinned(pixels: Pixels, bands: slice, step: int) -> tuple[Array, Array]:
-    """The mean of up to four valid pixels in each square, which tames speckle and moire."""
-    usable = pixels.usable()[:, :, None]
-    values = pixels.values[:, :, bands]
-    total = np.zeros(values[::step, ::step].shape, np.result_type(values.dtype, np.float32))
-    count = np.zeros((*total.shape[:2], 1), np.uint8)
+def _shown_bands(image: Source) -> list[int]:
+    """Red, green and blue where a file names them; else the first three, or the first as grey."""
+    names = [name.lower() for name in getattr(unmasked(image), "band_names", ())]
+    if set(COLOURS) <= set(names):
+        return [names.index(colour) for colour in COLOURS]
+    return [0, 1, 2] if image.shape[2] >= 3 else [0]
+
+
+def _thinned(pixels: Pixels, bands: list[int], step: int) -> tuple[Array, Array]:
+    """Bands first: the mean of up to four valid pixels in each square, which tames speckle."""
+    usable, values = pixels.usable(), np.moveaxis(pixels.values, 2, 0)[bands]
+    total = np.zeros(values[:, ::step, ::step].shape, np.result_type(values.dtype, np.float32))
+    count = np.zeros(total.shape[1:], np.uint8)
     for down in {0, step // 2}:
         for across in {0, step // 2}:
-            part, valid = values[down::step, across::step], usable[down::step, across::step]
-            tall, wide, _ = part.shape
-            total[:tall, :wide] += np.where(valid, part, 0)
+            part, valid = values[:, down::step, across::step], usable[down::step, across::step]
+            tall, wide = valid.shape
+            for plane, band in zip(total, part, strict=True):
+                plane[:tall, :wide] += band if valid.all() else np.where(valid, band, 0)
             count[:tall, :wide] += valid
     return total / np.maximum(count, 1), count > 0
 
 
-def _contrast(image: Source, bands: slice) -> tuple[Array, Array]:
+def _contrast(image: Source, bands: list[int]) -> tuple[Array, Array]:
     """The values, per band, that become black and white. 8-bit images are shown as they are."""
     low, high = np.zeros(1, np.float32), np.full(1, 255, np.float32)
     if image.dtype == np.uint8:
@@ -102,4 +112,4 @@ def _contrast(image: Source, bands: slice) -> tuple[Array, Array]:
     values = np.concatenate([patch.values[patch.usable()][:, bands] for patch in patches])
     low, high = np.percentile(values.astype(float), STRETCH, axis=0)
     margin = (high == low) * (np.abs(low) + 1)
-    return low - margin, high + margin
+    return (low - margin)[:, None, None], (high + margin)[:, None, None]

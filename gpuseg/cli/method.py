@@ -47,10 +47,7 @@ def _settings(method: str, pairs: dict[str, Any]) -> Any:
             raise ValueError(
                 f"{method} has no setting {name!r}; it has {', '.join(known) or 'none'}"
             )
-        default = getattr(settings, name)
-        if isinstance(default, bool) and value not in (True, False):
-            raise ValueError(f"{name} must be true or false, not {value!r}")
-        if isinstance(default, tuple) and isinstance(value, int | float | list):
+        if isinstance(getattr(settings, name), tuple) and isinstance(value, int | float | list):
             pairs[name] = tuple(value) if isinstance(value, list) else (value,)
     try:
         return replace(settings, **pairs)

@@ -1,8 +1,10 @@
 """Where pixel corners lie on a map or a slide, and how much area a pixel covers."""
 
+import warnings
 from functools import cached_property
 
 import numpy as np
+import rasterio
 from rasterio import Affine, warp
 from rasterio._err import CPLE_BaseError, CPLE_NotSupportedError
 from rasterio.crs import CRS
@@ -24,11 +26,16 @@ class Placement:
         self.crs: CRS | None = reference.crs
         self.affine: Affine | None = reference.transform
         self._model: GCPTransformer | RPCTransformer | None = None
-        if self.affine is None and len(reference.gcps) >= 3:
-            self._model = GCPTransformer(reference.gcps)
-        elif self.affine is None and reference.rpcs:
-            self._model, self.crs = RPCTransformer(reference.rpcs), CRS.from_epsg(4326)
-        elif self.affine is None:
+        try:
+            with rasterio.Env():  # which keeps GDAL's own complaints off stderr
+                if self.affine is None and reference.gcps:
+                    self._model = GCPTransformer(reference.gcps)
+                elif self.affine is None and reference.rpcs:
+                    self._model, self.crs = RPCTransformer(reference.rpcs), CRS.from_epsg(4326)
+        except (CPLE_BaseError, ValueError):
+            message = "the control points or RPCs do not place the image: products are in pixels"
+            warnings.warn(message, stacklevel=1)
+        if self.affine is None and self._model is None:
             self.affine, self.crs = Affine.scale(*reference.downsample), None
 
     def __call__(self, points: Array) -> Array:

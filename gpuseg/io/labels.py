@@ -21,7 +21,7 @@ def as_labels(labels: Any, shape: tuple[int, int] | None = None) -> Source:
     """Wrap an array or a file of labels, which must have `shape` if that is given."""
     if isinstance(labels, str | os.PathLike):
         labels = gpuseg.io.open_labels(labels)
-    elif not isinstance(labels, Source) and np.ndim(labels) != 2:
+    elif not isinstance(labels, Source) and len(np.shape(labels)) != 2:
         raise ValueError(f"labels must have 2 dimensions, not shape {np.shape(labels)}")
     source = as_source(labels)
     if source.dtype.kind == "f" or source.shape[2] != 1:

@@ -74,7 +74,7 @@ def _encode_tags(
                 warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
                 tiff.open(driver="GTiff", endianness="little", **profile, **place) as dataset,
             ):
-                dataset.update_tags(**settings)
+                dataset.update_tags(**settings, **_resolution(reference))
                 if dtype == np.uint8:
                     dataset.write_colormap(1, dict(enumerate(map(tuple, PALETTE.tolist()))))
             content, sidecar = tiff.read(), bytes(extra.getbuffer()) if len(extra) else b""
@@ -84,6 +84,19 @@ def _encode_tags(
             for tag in parsed.pages.first.tags
             if tag.name not in STRIP_TAGS
         }, sidecar
+
+
+def _resolution(reference: Georeference) -> dict[str, float]:
+    """A micrograph's pixel size, as pixels per centimetre."""
+    if not reference.pixel_size or reference.unit != "µm":
+        return {}
+    across, down = (1e4 / size for size in reference.pixel_size)
+    unit = tifffile.RESUNIT.CENTIMETER.value
+    return {
+        "TIFFTAG_XRESOLUTION": across,
+        "TIFFTAG_YRESOLUTION": down,
+        "TIFFTAG_RESOLUTIONUNIT": unit,
+    }
 
 
 def _head(levels: list[Spool], tags: dict[str, Tag], big: bool, first_tile: int) -> bytes:

@@ -1,5 +1,6 @@
 """Pyramidal OME-TIFF, for QuPath, napari and Fiji."""
 
+import uuid
 from collections.abc import Mapping
 from typing import Any, BinaryIO
 
@@ -19,6 +20,7 @@ def write(
 ) -> None:
     """Write a raster with its pyramid, its pixel size, and the settings as an annotation."""
     metadata: dict[str, Any] = {"axes": "YX", "MapAnnotation": dict(settings)}
+    metadata["UUID"] = uuid.uuid4().urn  # tifffile's own holds the machine's network address
     if reference.pixel_size and reference.unit in UNITS:
         for axis, size in zip("XY", reference.pixel_size, strict=True):
             metadata[f"PhysicalSize{axis}"] = size

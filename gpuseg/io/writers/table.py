@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
 from typing import BinaryIO
 
@@ -41,9 +42,8 @@ def write(
         tally[AREA] = tally[PIXELS] * areas.constant
     text = io.StringIO()
     table = csv.writer(text)
-    # Every name gets a prefix, so a spreadsheet never takes one for a formula or a date.
-    means = [f"mean_{' '.join(name.split())}" for name in band_names]
-    table.writerow(["class", "pixels", "share", *[f"area_{areas.unit}"] * bool(areas.unit), *means])
+    area = [f"area_{areas.unit}"] if areas.unit else []
+    table.writerow(["class", "pixels", "share", *area, *_mean_columns(band_names)])
     for label, column in enumerate(tally.T[1:], 1):
         if column[PIXELS] or label <= n_classes:
             share = column[PIXELS] / max(1, tally[PIXELS, 1:].sum())
@@ -55,6 +55,12 @@ def write(
             table.writerow(row)
     content = text.getvalue()
     file.write(content.encode("ascii" if content.isascii() else "utf-8-sig"))  # a mark for Excel
+
+
+def _mean_columns(band_names: Sequence[str]) -> list[str]:
+    """Distinct names that no spreadsheet takes for a formula, whichever separator it splits at."""
+    names = [re.sub(r'[\s,;"]+', "_", f"mean {name}") for name in band_names]
+    return [f"{n}_{band}" if names.count(n) > 1 else n for band, n in enumerate(names, 1)]
 
 
 def _tally(window: Window, labels: Spool, image: Source | None, areas: PixelAreas) -> Array:
