@@ -19,6 +19,7 @@ class Pool(NamedTuple):
     farthest: Array | None = None
     parent: tuple[Array, Array] | None = None  # the features and labels of the level above
     unused_from: int = 0  # if not 0, a random label from this to 255 is a candidate with no votes
+    abstain: bool = False  # a site keeps its label if the support for every candidate is negative
 
 
 class Sweep(NamedTuple):

@@ -1,6 +1,8 @@
 """The arrays of the block pyramid, which both backends take."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from gpuseg.arrays import Array
 
@@ -35,3 +37,15 @@ class Linear(NamedTuple):
 
     weights: Array  # (k, d) int32
     offsets: Array  # (k,) int64
+
+
+def coarser(cells: Cells, grid: Grid, xp: Any) -> Cells:
+    """Empty cells of the grid's site size, with the moments that its features need."""
+    bands, height, width = len(cells.sums), cells.sums.shape[1] // 2, cells.sums.shape[2] // 2
+    wide = np.uint32 if grid.site <= NARROW_SIDE else np.uint64
+    return Cells(
+        xp.empty((bands, height, width), np.uint32),
+        xp.empty((bands, height, width), wide) if len(grid.features) > bands else None,
+        None if cells.counts is None else xp.empty((height, width), np.uint32),
+        grid.site,
+    )

@@ -8,7 +8,6 @@ import numpy as np
 
 from gpuseg.arrays import Array, round_up
 from gpuseg.backends.base import Backend
-from gpuseg.backends.pyramid import Grid
 from gpuseg.methods.base import Request
 from gpuseg.methods.crf import Crf, pyramid
 from gpuseg.methods.crf.levels import Level, descend
@@ -94,7 +93,7 @@ def _start(
     depth = source.shape[2] * (2 if settings.deviations else 1)
     _check_room(source, top, bytes_per_pixel(depth, settings, top), backend)
     value_map = ImageSampler([source], request.seed, backend).value_map
-    grids: list[Grid] = pyramid.allocate(source.shape, depth, top, backend)
+    grids = pyramid.allocate(source.shape, depth, top, backend)
     pixels = backend.xp.empty(source.shape[:2], np.uint8)
 
     def read(window: Window) -> None:
@@ -103,14 +102,19 @@ def _start(
         pyramid.fill(grids, part, window, backend)
         pixels[window.slices] = 1 if part.valid is None else part.valid[window.within(outer).slices]
 
+    def wait() -> None:  # lanes and the caller's stream share the grids, in no order of their own
+        backend.download(pixels[0, :1])
+
     def read_in_lane(window: Window) -> None:
         with backend.lane():
             read(window)
+            wait()
 
     windows = plan(source, tile, top, backend)
     if source.on_device:  # its owner's stream may still be writing it, which lanes would not await
         deque(map(read, windows), maxlen=0)
     else:
+        wait()
         deque(ordered_map(read_in_lane, windows, min(backend.workers, len(windows))), maxlen=0)
     return pixels, descend(grids, settings, request.seed, backend)
 
@@ -129,7 +133,9 @@ def _check_room(source: Source, top: int, per_pixel: float, backend: Backend) ->
 
 def _paint(level: Level, pixels: Array, backend: Backend) -> Array:
     """Turn valid pixels into labels 1..K, and return the number that each site label got."""
-    used = backend.download(backend.relabel.present(level.labels))[1:] != 0
+    rows, columns = (-(-length // level.site) for length in pixels.shape)
+    unpadded = backend.xp.ascontiguousarray(level.labels[:rows, :columns])
+    used = backend.download(backend.relabel.present(unpadded))[1:] != 0
     numbers = np.zeros(256, np.uint8)
     numbers[1 + np.argsort(~used, kind="stable")] = np.arange(1, 256)
     backend.relabel.paint(level.labels, level.site, backend.upload(numbers), pixels)

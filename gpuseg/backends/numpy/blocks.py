@@ -3,10 +3,10 @@
 import numpy as np
 
 from gpuseg.arrays import Array
-from gpuseg.backends.pyramid import NARROW_SIDE, Cells, Grid
+from gpuseg.backends.pyramid import Cells, Grid, coarser
 from gpuseg.windows import Window
 
-STRIP = 1 << 15  # sites times bands at a time, to stay in the cache
+STRIP = 1 << 16  # sites times bands at a time, to stay in the cache
 LEAST_ROWS = 4  # of sites in a strip, which also reads a row of cells above and below
 WRAPPING_SITE = 4  # up to this size, count * squares - sums**2 is below 2**31 though its terms wrap
 
@@ -19,14 +19,8 @@ def describe(cells: Cells, grid: Grid, corner: tuple[int, int], core: Window) ->
     `corner`. Over a window's n valid pixels (1 if it has none), the mean is sum / n and the
     deviation sqrt(n * squares - sum**2) / n, both from exact integers in float32, rounded down.
     """
-    bands, height, width = len(cells.sums), cells.sums.shape[1] // 2, cells.sums.shape[2] // 2
-    wide = np.uint32 if grid.site <= NARROW_SIDE else np.uint64
-    coarse = Cells(
-        np.empty((bands, height, width), np.uint32),
-        np.empty((bands, height, width), wide) if len(grid.features) > bands else None,
-        None if cells.counts is None else np.empty((height, width), np.uint32),
-        grid.site,
-    )
+    coarse = coarser(cells, grid, np)
+    bands, height, width = coarse.sums.shape
     inner = core.within(Window(*corner, 0, 0))
     step = max(LEAST_ROWS, STRIP // (bands * width))
     for top in range(0, height, step):

@@ -35,8 +35,8 @@ def evaluate(functions: Linear, vectors: Array) -> Array:
 
 
 def gather(features: Array, sites: Array) -> Array:
-    """The features (d, *sites.shape) at flat indices. Indices outside the grid are clipped."""
-    return features.reshape(len(features), -1).take(sites, axis=1, mode="clip")
+    """The features (d, *sites.shape) at flat indices. Indices outside the grid wrap round."""
+    return features.reshape(len(features), -1).take(sites, axis=1, mode="wrap")
 
 
 def squared_distance(ours: Array, theirs: Array) -> Array:

@@ -25,16 +25,26 @@ def label_sums(features: Array, labels: Array) -> Array:
     return totals
 
 
-def reassign(features: Array, labels: Array, table: Array, scores: Linear) -> Array:
+def reassign(features: Array, labels: Array, table: Array, scores: Linear, reach: int) -> Array:
     """Return `table[labels]` as uint8, and where that is 0 for a valid site, its best class.
 
     `labels` (h, w) is int32 or uint8 and `table` uint8, with 0 first. The best class is 1 + the
-    index of the first of the greatest `scores` of the site's features.
+    index of the first of the greatest `scores` of the site's features, among the classes that
+    `table` gives within `reach` rows and columns of the site, or among all if there are none.
     """
     result = table.take(labels)
+    padded = np.pad(result, reach)
+    steps = np.arange(2 * reach + 1)
+    block = (steps[:, None] * padded.shape[1] + steps).reshape(-1, 1)
     orphans = np.flatnonzero((result == 0) & (labels != 0))
     for sites in np.split(orphans, range(BATCH, orphans.size, BATCH)):
-        result.put(sites, 1 + evaluate(scores, gather(features, sites)).argmax(0))
+        values = evaluate(scores, gather(features, sites))
+        if reach:
+            near = np.zeros((len(values) + 1, len(sites)), bool)
+            corners = sites + sites // labels.shape[1] * 2 * reach
+            near[padded.take(corners + block), np.arange(len(sites))] = True
+            values[~near[1:] & near[1:].any(0)] = -np.inf
+        result.put(sites, 1 + values.argmax(0))
     return result
 
 

@@ -68,10 +68,11 @@ def _choose(pool: Pool, labels: Array, step: Sweep, sites: Array) -> Array:
         noise = gumbel_table()[random_bits(~keys, candidates) >> (32 - GUMBEL_BITS)]
         support += (noise * np.int64(step.heat * int(pool.threshold[0]))) >> HEAT_SHIFT
     support[candidates == 0] = NO_CANDIDATE
+    most = support.max(0)
     # Taking 1 from a loser's 0 wraps it round to the greatest unsigned value.
-    winners = (candidates * (support == support.max(0))).view(f"u{labels.itemsize}")
+    winners = (candidates * (support == most)).view(f"u{labels.itemsize}")
     chosen = ((winners - 1).min(0) + 1).view(labels.dtype)
-    return np.where(chosen, chosen, labels.take(sites))
+    return np.where(most < (0 if pool.abstain else NO_CANDIDATE + 1), labels.take(sites), chosen)
 
 
 def _poll(pool: Pool, labels: Array, sites: Array, keys: Array) -> tuple[Array, Array]:

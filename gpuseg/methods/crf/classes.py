@@ -1,7 +1,5 @@
 """From the top level's many labels to a few classes, in time linear in the number of sites."""
 
-from itertools import product
-
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist
@@ -12,41 +10,67 @@ from gpuseg.methods.crf.metric import as_linear, covariance
 from gpuseg.methods.crf.survey import Survey
 
 MERGE_SITES = 512  # whose labels are compared in pairs; the other labels join the nearest class
+# Two groups of this many sites have a gap if their means are further apart than GAP times the sum
+# of their deviations. The halves of an even spread give 1.7, and those of a Gaussian 1.3.
+GAP, GAP_SITES = 2.1, 16
 CORE_SHARE = 0.1  # a label with fewer interior sites is a border or a speckle
-DISSOLVED = -1
+# Or this share of 2 x 2 blocks: a long region two sites wide has a half, and a border has none.
+RIBBON_SHARE = 0.4
+CLOSE = 0.5  # the two rims of one border are about as far apart as they are from their classes
+# A site, the rest of a 2 x 2 block, and the rest of the 3 x 3 block round it.
+BLOCK = [(0, 0), (0, 1), (1, 0), (1, 1), (-1, -1), (-1, 0), (-1, 1), (0, -1), (1, -1)]
+REACH = 1  # sites: a border is up to two wide, and its mixture may look like some third class
 EDGE_WEIGHT = 0.02  # of a site on a boundary in its class's mean: its window is partly another's
 
 
-def merge(features: Array, labels: Array, threshold: int, survey: Survey) -> Array:
-    """Join int32 labels by average linkage of their mean features, up to `threshold`."""
+def merge(features: Array, labels: Array, threshold: float, least: float, survey: Survey) -> Array:
+    """Join int32 labels by average linkage of their mean features, up to `threshold`.
+
+    Groups that are over `least` apart stay so if there is a clear gap between them.
+    """
     backend, met = survey.backend, survey.read(labels)[:MERGE_SITES]
     totals = backend.relabel.label_sums(features, labels).take(backend.upload(met), axis=1)
     totals = backend.download(totals)
     # A label comes once for each of its surveyed sites, which weights it by its size.
     vectors = (totals[:-1] / totals[-1]).T
-    groups = fcluster(linkage(vectors, "average"), threshold, "distance") if len(met) > 1 else met
+    own = survey.read(features).T[:MERGE_SITES].astype(float)
+    groups = _link(vectors, own, threshold, least) if len(met) > 1 else met
     return _regroup(features, labels, met, vectors, groups, 255, survey)
 
 
-def dissolve(features: Array, labels: Array, core: int, most: int, survey: Survey) -> Array:
-    """Keep up to `most` labels that have an interior; the other sites join the nearest of them.
+def dissolve(features: Array, labels: Array, most: int, survey: Survey) -> Array:
+    """Keep up to `most` uint8 labels that have an interior; the other sites join the nearest.
 
-    Two thin labels that are each other's nearest join first. They may be the middle and the rim of
-    a narrow region, or the light and dark parts of a coarse texture.
+    Thin labels that are much closer to each other than to any thick one are joined first, as they
+    may be the middle and the rim of one narrow region.
     """
-    if core > 1 and labels.dtype != np.uint8:  # too many to compare in pairs
-        labels = dissolve(features, labels, 1, 255, survey)
-    blocks, vectors = neighbourhoods(labels, core, survey), survey.read(features).T
-    names, index = np.unique(blocks[0], return_inverse=True)
-    groups = _thicken(blocks, names, class_means(vectors, index)) if core > 1 else names
-    kept = groups[index] > 0
-    met = blocks[0, kept]
-    return _regroup(features, labels, met, vectors[kept], groups[index[kept]], most, survey)
+    blocks, vectors = neighbourhoods(labels, survey), survey.read(features).T
+    becomes = np.arange(256, dtype=np.uint8)
+    while True:
+        now = becomes.take(blocks)
+        names, index, sizes = np.unique(now[0], return_inverse=True, return_counts=True)
+        thick = np.bincount(index, interior(now)) >= CORE_SHARE * sizes
+        thick |= np.bincount(index, interior(now[:4])) >= RIBBON_SHARE * sizes
+        guests, hosts = _close_pairs(class_means(vectors, index), thick)
+        if not len(guests):
+            break
+        moves = np.arange(256, dtype=np.uint8)
+        moves[names[guests]] = names[hosts]
+        becomes = moves[becomes]
+    kept = thick[index] if thick.any() else index == sizes.argmax()
+    met, groups = blocks[0, kept], now[0, kept]
+    return _regroup(features, labels, met, vectors[kept], groups, most, survey, REACH)
 
 
-def neighbourhoods(labels: Array, core: int, survey: Survey) -> Array:
-    """The labels (core * core, n) of a block round each surveyed site, its own first."""
-    return survey.around(labels, list(product((0, 1, -1)[:core], repeat=2)))[0]
+def keep_largest(features: Array, labels: Array, most: int, survey: Survey) -> Array:
+    """Keep up to `most` labels; the other sites join the nearest of them."""
+    met = survey.read(labels)
+    return _regroup(features, labels, met, survey.read(features).T, met, most, survey)
+
+
+def neighbourhoods(labels: Array, survey: Survey) -> Array:
+    """The labels (9, n) of the 3 x 3 block round each surveyed site, in the order of BLOCK."""
+    return survey.around(labels, BLOCK)[0]
 
 
 def interior(blocks: Array) -> Array:
@@ -55,30 +79,28 @@ def interior(blocks: Array) -> Array:
     return (same | (blocks == 0)).all(0) & (same.sum(0) ** 2 >= len(blocks))
 
 
-def _thicken(blocks: Array, names: Array, means: Array) -> Array:
-    """Return the label that each of `names` ends as, or DISSOLVED. `means` are their features."""
-    sizes = np.bincount(blocks[0], minlength=256)
-    sums = np.zeros((256, means.shape[1]))
-    sums[names] = means * sizes[names, None]
-    becomes, live = np.arange(256, dtype=np.int16), names
-    while len(live) > 1:
-        now = becomes.take(blocks)
-        cores = np.bincount(now[0, interior(now) & (now[0] != DISSOLVED)], minlength=256)
-        thin = cores[live] < CORE_SHARE * sizes[live]
-        if not thin.any():
-            break
-        means = sums[live] / sizes[live, None]
-        apart = cdist(means, means) + np.diag(np.full(len(live), np.inf))
-        nearest, own = apart.argmin(1), np.arange(len(live))
-        joins = thin & thin[nearest] & (nearest[nearest] == own) & (nearest < own)
-        goes = thin & ~thin[nearest]
-        hosts, moves = live[nearest[joins]], np.arange(256, dtype=np.int16)
-        sums[hosts] += sums[live[joins]]
-        sizes[hosts] += sizes[live[joins]]
-        moves[live[joins]], moves[live[goes]] = hosts, DISSOLVED
-        becomes = np.where(becomes == DISSOLVED, becomes, moves[becomes])
-        live = live[~(joins | goes)]
-    return becomes[names]
+def _link(vectors: Array, own: Array, threshold: float, least: float) -> Array:
+    """Each site's group, from its label's mean features and its `own`."""
+    tree, members = linkage(vectors, "average"), [[i] for i in range(len(vectors))]
+    for step, (first, second, height, _) in enumerate(tree.tolist()):
+        sides = members[int(first)], members[int(second)]
+        members.append(sides[0] + sides[1])
+        if least < height <= threshold and min(map(len, sides)) >= GAP_SITES:
+            one, other = own[sides[0]], own[sides[1]]
+            axis = one.mean(0) - other.mean(0)
+            if axis @ axis > GAP * ((one @ axis).std() + (other @ axis).std()):
+                tree[step, 2] = threshold + 1
+    return fcluster(tree, threshold, "distance")
+
+
+def _close_pairs(means: Array, thick: Array) -> tuple[Array, Array]:
+    """The thin labels that are each other's nearest, and far from every thick one."""
+    apart = cdist(means, means)
+    np.fill_diagonal(apart, np.inf)
+    nearest, own = apart.argmin(1), np.arange(len(means))
+    close = ~thick & (apart.min(1) < CLOSE * apart[:, thick].min(1, initial=np.inf))
+    guests = np.flatnonzero(close & close[nearest] & (nearest[nearest] == own) & (nearest < own))
+    return guests, nearest[guests]
 
 
 def likelihoods(vectors: Array, labels: Array, inner: Array, n_classes: int) -> Linear:
@@ -112,10 +134,12 @@ def _regroup(
     groups: Array,
     most: int,
     survey: Survey,
+    reach: int = 0,
 ) -> Array:
     """Number the `most` largest `groups` of the labels `met` from 1, as uint8 labels.
 
-    Sites of any other label take the group whose mean of `vectors` is nearest.
+    Sites of any other label take the group whose mean of `vectors` is nearest, preferring the
+    groups within `reach` sites.
     """
     backend = survey.backend
     _, index, sizes = np.unique(groups, return_inverse=True, return_counts=True)
@@ -126,4 +150,4 @@ def _regroup(
     table[met] = numbers[index]
     means = np.rint(class_means(vectors, index)[largest])
     nearness = as_linear(2 * means, -np.square(means).sum(1), 1)
-    return backend.relabel.reassign(features, labels, backend.upload(table), nearness)
+    return backend.relabel.reassign(features, labels, backend.upload(table), nearness, reach)

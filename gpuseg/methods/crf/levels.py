@@ -17,7 +17,7 @@ from gpuseg.methods.crf.sweeps import Relaxation
 SWEEPS_BEFORE_MERGE = 2  # they gather a few sites a label, which steadies the labels' means
 # The bounds of D for merging, in units of the noise: one texture is not cut up, and one class that
 # is far from the rest, such as cloud, does not make the rest look alike.
-LEAST_D, MOST_D = 2.6, 12.0
+LEAST_D, MOST_D = 2.6, 8.0
 VOTE_SLACK = 1.5  # single sites are noisier than the means that are merged
 LEAST_SURVEY = 1024  # sites at a finer level, which has enough even if the top has few
 SPARE_LABELS = 32  # at least, for the setting `unused_label`
@@ -39,10 +39,12 @@ def descend(grids: list[Grid], settings: Crf, seed: int, backend: Backend) -> It
     features = top.features
     if settings.roughness and settings.deviations and len(grids) > 1:
         features = backend.xp.concatenate([features, pyramid.roughness(grids, backend)])
+    if settings.whiten and settings.deviations:
+        features = metric.steadied(features, len(top.features) // 2, backend)
     level = label_top(top._replace(features=features), survey, settings, seed)
     yield level
 
-    blocks = classes.neighbourhoods(level.labels, 3, survey)
+    blocks = classes.neighbourhoods(level.labels, survey)
     met, inner = blocks[0], classes.interior(blocks)
     n_classes = int(met.max())
     chosen = grids[::-1][: settings.levels]
@@ -55,7 +57,8 @@ def descend(grids: list[Grid], settings: Crf, seed: int, backend: Backend) -> It
             scores = classes.likelihoods(vectors, met[tops], inner[tops], highest)
         labels = backend.relabel.inherit(grid, level.labels, scores, PULL)
         threshold = below.threshold(grid.features, rng)
-        pool = voting.new_pool(grid.features, threshold, settings.random_voters, backend)._replace(
+        distant = settings.random_voters if settings.schedule == "paper" else 0
+        pool = voting.new_pool(grid.features, threshold, distant, backend)._replace(
             parent=(chosen[depth - 1].features, level.labels),
             unused_from=n_classes + 1 if settings.unused_label else 0,
         )
@@ -70,11 +73,13 @@ def label_top(grid: Grid, survey: Survey, settings: Crf, seed: int) -> Level:
     backend = survey.backend
     features, noise, one_texture = metric.learn(grid.features, grid.valid, survey, settings.whiten)
     split = backend.download(survey.threshold(features, np.random.default_rng([seed, 1])))[0]
-    slack = 1.0
-    if settings.merge and settings.whiten and noise is not None:
-        split, slack = np.clip(split, LEAST_D * noise, MOST_D * noise), VOTE_SLACK
-    threshold = settings.threshold * float(split)
-    voting_threshold = backend.xp.full(1, int(slack * threshold), np.int32)
+    threshold = least = for_votes = settings.threshold * float(split)
+    if settings.merge and noise is not None:
+        unit = settings.threshold * noise
+        least = LEAST_D * unit
+        threshold = min(max(threshold, least), MOST_D * unit)
+        for_votes = VOTE_SLACK * threshold
+    voting_threshold = backend.xp.full(1, int(for_votes), np.int32)
     pool = voting.new_pool(features, voting_threshold, settings.random_voters, backend)
     relaxation = Relaxation(settings, pool, 0, False, seed, backend)
     if one_texture:
@@ -87,10 +92,14 @@ def label_top(grid: Grid, survey: Survey, settings: Crf, seed: int) -> Level:
         done = SWEEPS_BEFORE_MERGE
         relaxation.insist(done + 1)
         relaxation.run(labels, 0, done)
-        labels = classes.merge(features, labels, int(threshold), survey)
-        labels = classes.dissolve(features, labels, settings.core, most, survey)
+        labels = classes.merge(features, labels, threshold, least, survey)
+        if settings.dissolve:
+            labels = classes.dissolve(features, labels, most, survey)
     relaxation.run(labels, done)
-    labels = classes.dissolve(features, labels, settings.core, most, survey)
+    if not (settings.merge and settings.dissolve):
+        labels = classes.keep_largest(features, labels, most, survey)
+    if settings.dissolve:
+        labels = classes.dissolve(features, labels, most, survey)
     return Level(grid.site, labels, relaxation)
 
 

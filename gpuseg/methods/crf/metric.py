@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuseg.arrays import Array
+from gpuseg.backends.base import TOP_LEVEL, Backend
 from gpuseg.backends.pyramid import MAX_AXES, PROJECT_SHIFT, Linear
 from gpuseg.methods.crf.survey import Survey
 
@@ -12,6 +13,7 @@ NEARBY = [(0, 0), (0, 2), (2, 0)]  # a site, and the nearest whose windows do no
 RIDGE = 2.0  # squared levels: flat colours have no noise, and 8-bit values are 4 levels apart
 INLIERS, ROUNDS = 0.75, 3  # the other nearby pairs are taken to cross a boundary
 SHRINK = 2  # pairs per feature that vouch for no correlation, which matters with many bands
+ROOT_GAIN, ROOT_OFFSET = 256, 16  # a slope of 1 at a typical deviation, and a finite one at 0
 UNIT = 8  # of a whitened axis, so that rounding is small beside the noise
 # In a single texture, distant sites differ no more than nearby ones; this allows for chance.
 ONE_TEXTURE = 1.1
@@ -19,8 +21,17 @@ ONE_TEXTURE = 1.1
 
 class Metric(NamedTuple):
     features: Array  # (d, h, w) int16 on the backend
-    noise: float | None  # the median disparity of nearby sites, if there are any
+    noise: float | None  # the median disparity of nearby sites, if the features are whitened
     one_texture: bool
+
+
+def steadied(features: Array, bands: int, backend: Backend) -> Array:
+    """Take the root of the deviations, which follow the `bands` means.
+
+    A large deviation is a noisy one, so that cloud would otherwise set the scale for calm water.
+    """
+    roots = np.sqrt(ROOT_GAIN * (np.arange(TOP_LEVEL + 1) + ROOT_OFFSET)).astype(np.int16)
+    return backend.xp.concatenate([features[:bands], backend.upload(roots).take(features[bands:])])
 
 
 def learn(features: Array, valid: Array, survey: Survey, whiten: bool) -> Metric:
@@ -31,16 +42,17 @@ def learn(features: Array, valid: Array, survey: Survey, whiten: bool) -> Metric
     steps = (values[:, 1:] - values[:, :1])[:, paired].T.astype(float)
     if not len(steps):
         return Metric(features, None, False)
-    centre, least = vectors.mean(0), np.sqrt(RIDGE)
-    if whiten:
-        axes = UNIT * _axes(vectors - centre, steps)
-        projection = as_linear(axes.T, -centre @ axes, 1 << PROJECT_SHIFT)
-        features = survey.backend.disparity.project(features, projection)
-        vectors, steps, least = vectors @ axes, steps @ axes, UNIT
-    nearby = np.square(steps).sum(1)
-    distant = 2 * vectors.var(0).sum()
-    noise = max(least, np.sqrt(np.median(nearby)))
-    return Metric(features, noise, distant <= ONE_TEXTURE**2 * nearby.mean())
+    centre = vectors.mean(0)
+    axes = UNIT * _axes(vectors - centre, steps) if whiten else np.eye(len(centre))
+    vectors, steps = vectors @ axes, steps @ axes
+    # On all axes: the best few of many would look like structure even in noise.
+    one_texture = 2 * vectors.var(0).sum() <= ONE_TEXTURE**2 * np.square(steps).sum(1).mean()
+    if not whiten:
+        return Metric(features, None, one_texture)
+    axes, steps = axes[:, :MAX_AXES], steps[:, :MAX_AXES]
+    projection = as_linear(axes.T, -centre @ axes, 1 << PROJECT_SHIFT)
+    noise = max(UNIT, np.median(np.linalg.norm(steps, axis=1)))
+    return Metric(survey.backend.disparity.project(features, projection), noise, one_texture)
 
 
 def covariance(deviations: Array, weights: Array) -> Array:
@@ -58,11 +70,11 @@ def as_linear(weights: Array, offsets: Array, unit: int) -> Linear:
 
 
 def _axes(centred: Array, steps: Array) -> Array:
-    """Directions (d, up to MAX_AXES) of unit noise, along which the image varies most."""
+    """Directions (d, d) of unit noise, first those along which the image varies most."""
     inliers = np.ones(len(steps))
     for _ in range(ROUNDS):
         whitener = np.linalg.inv(np.linalg.cholesky(covariance(steps, inliers))).T
         sizes = np.square(steps @ whitener).sum(1)
         inliers = (sizes <= np.quantile(sizes, INLIERS)).astype(float)
     white = centred @ whitener
-    return whitener @ np.linalg.eigh(white.T @ white)[1][:, : -MAX_AXES - 1 : -1]
+    return whitener @ np.linalg.eigh(white.T @ white)[1][:, ::-1]

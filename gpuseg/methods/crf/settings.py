@@ -46,17 +46,21 @@ class Crf:
     settled : float
         A level ends when a sweep changes no more than this share of the sites.
     schedule : "boundary" or "paper"
-        Below the top level, sweep only the sites on a boundary; or sweep all sites, and at the two
-        finest levels three times and then greedily on boundaries.
+        Below the top level, sweep only the sites on a boundary, with no distant voters; or sweep
+        all sites with the whole pool, at the two finest levels three times and then greedily on
+        boundaries.
     unused_label : bool
         Below the top level, let a site that is unlike all its voters start a new class.
+    abstain : bool
+        Let a site that is unlike all its voters keep its label. In the paper it takes the label
+        with the fewest votes against it, which is often a distant voter's.
     merge : bool
         After two sweeps at the top level, join the labels whose mean features are close.
     threshold : float
         The share of D that the top level works with. Raising it gives fewer classes.
-    core : int
-        Dissolve the top labels that seldom fill a block of this many sites a side: 2 or 3, or 1 to
-        keep all.
+    dissolve : bool
+        Give the sites of top labels that have no interior, which are borders and speckle, to the
+        nearest class.
     guided : bool
         When labels pass down a level, give a site on a boundary the nearby class that it is most
         like, and not just its parent's.
@@ -69,21 +73,30 @@ class Crf:
     random_voters: int = RANDOM_VOTERS
     temperature: float = 0.0
     cooling: float = 1 / 6  # the paper goes down from 300 by 50
-    max_sweeps: int = 5
+    max_sweeps: int = 4
     fine_sweeps: int = 1
     settled: float = 0.002
     schedule: Literal["boundary", "paper"] = "boundary"
     unused_label: bool = False
+    abstain: bool = True
     merge: bool = True
     threshold: float = 0.5  # with many classes, 2-means separates only the most different ones
-    core: int = 3
+    dissolve: bool = True
     guided: bool = True
 
     def __post_init__(self) -> None:
         if not hasattr(self.features, "shape"):
             self._check_choice("features", FEATURE_SETS, " or an array")
         self._check_choice("schedule", SCHEDULES)
-        for name in ("roughness", "whiten", "unused_label", "merge", "guided"):
+        for name in (
+            "roughness",
+            "whiten",
+            "unused_label",
+            "abstain",
+            "merge",
+            "dissolve",
+            "guided",
+        ):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}")
         whole_number("levels", self.levels, 1, MAX_LEVELS)
@@ -91,7 +104,6 @@ class Crf:
             ("random_voters", 0, MAX_RANDOM_VOTERS),
             ("max_sweeps", 1, MAX_SWEEPS),
             ("fine_sweeps", 0, MAX_SWEEPS),
-            ("core", 1, 3),
         ):
             if whole_number(name, getattr(self, name), least, most) is None:
                 raise ValueError(f"{name} must be a whole number, not None")
@@ -120,9 +132,10 @@ class Crf:
             "max_sweeps": 100,
             "fine_sweeps": 20,
             "schedule": "paper",
+            "abstain": False,
             "merge": False,
             "threshold": 1.0,
-            "core": 1,
+            "dissolve": False,
             "guided": False,
         }
         return cls(**literal | changes)

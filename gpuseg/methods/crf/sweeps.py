@@ -20,7 +20,7 @@ class Relaxation:
         self, settings: Crf, pool: Pool, depth: int, finest: bool, seed: int, backend: Backend
     ) -> None:
         """`depth` counts levels from the top, and `finest` marks the last two."""
-        self.pool, self.backend = pool, backend
+        self.pool, self.backend = pool._replace(abstain=settings.abstain), backend
         limit = settings.fine_sweeps if depth else settings.max_sweeps
         self.changes = backend.xp.zeros(limit, np.int32)
         self.steps = []
