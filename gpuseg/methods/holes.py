@@ -19,12 +19,13 @@ def filled(tile: Tile, block: int, backend: Backend) -> Array:
 def _filled(levels: Array, valid: Array, block: int, backend: Backend) -> Array:
     if block == 1:
         return levels
-    count = _quad_sums(valid.astype(levels.dtype))
-    means = _quad_sums(levels) // backend.xp.maximum(count, 1)
+    count = quad_sums(valid.astype(levels.dtype))
+    means = quad_sums(levels) // backend.xp.maximum(count, 1)
     coarse = _filled(means, count > 0, block // 2, backend)
     return backend.xp.where(valid, levels, coarse.repeat(2, -1).repeat(2, -2))
 
 
-def _quad_sums(array: Array) -> Array:
+def quad_sums(array: Array) -> Array:
+    """Add up each aligned 2 x 2 square of the last two axes, in the array's own type."""
     rows = array[..., ::2, :] + array[..., 1::2, :]
     return rows[..., ::2] + rows[..., 1::2]

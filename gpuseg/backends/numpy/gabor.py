@@ -1,0 +1,43 @@
+"""The magnitudes of complex filters, in whole numbers so that neither tile nor backend matters."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from gpuseg.arrays import Array
+
+MAX_FILTERS = 8  # that the kernel keeps in registers
+MAX_SIZE = 34  # of a filter's side, which the kernel's shared memory has room for
+FILTER_SUM = 1 << 13  # the most that a filter's weights add up to, signs apart: sums stay exact
+MAGNITUDE_SHIFT = 11  # so a magnitude has two bits more than the plane
+MAX_MAGNITUDE = (1 << 13) - 1  # four of them add up in int16
+STRIP = 1 << 14  # responses computed at a time, to stay in the cache
+
+
+def magnitudes(plane: Array, filters: Array, stride: int) -> Array:
+    """Return each filter's magnitude (F, h / stride, w / stride) as int16.
+
+    `plane` is (h, w) int16 in 0..2047, mirrored beyond its edges. `filters` is a host array
+    (F, 2, n, n) int16 of real and imaginary parts, each centred on a block of `stride` (1 or 2)
+    pixels a side, so n - stride is even. From the two exact sums, float32 gives
+    trunc(min(sqrt(real * real + imaginary * imaginary) / 2 ** MAGNITUDE_SHIFT, MAX_MAGNITUDE)).
+    """
+    count, _, size, _ = filters.shape
+    rows, columns = plane.shape[0] // stride, plane.shape[1] // stride
+    weights = np.ldexp(filters.reshape(2 * count, -1), -MAGNITUDE_SHIFT, dtype=np.float32)
+    padded = np.pad(plane, (size - stride) // 2, "symmetric")
+    result = np.empty((count, rows, columns), np.int16)
+    step = max(size, STRIP // columns)
+    for top in range(0, rows, step):
+        strip = padded[top * stride : (top + step - 1) * stride + size].astype(np.float32)
+        parts = weights @ _windows(strip, size, stride)
+        parts *= parts
+        magnitude = np.sqrt(parts[:, ::2] + parts[:, 1::2])
+        result[:, top : top + step] = magnitude.clip(0, MAX_MAGNITUDE).transpose(1, 0, 2)
+    return result
+
+
+def _windows(strip: Array, size: int, stride: int) -> Array:
+    """Every window's pixels (rows, size * size, columns). The rows share their memory."""
+    shifted = np.ascontiguousarray(sliding_window_view(strip, size, 1)[:, ::stride].swapaxes(1, 2))
+    lines = shifted.reshape(-1, shifted.shape[2])
+    return sliding_window_view(lines, size * size, 0)[:: size * stride].swapaxes(1, 2)

@@ -1,0 +1,89 @@
+"""A fitted MRF-EM model, and how it labels a tile."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from gpuseg import limits
+from gpuseg.arrays import Array
+from gpuseg.backends.base import Backend
+from gpuseg.backends.numpy.gaussians import Gaussians
+from gpuseg.methods import class_models
+from gpuseg.methods.base import Classifier, Tile, stored
+from gpuseg.methods.mrf_em.features import MAX_COLOURS, MIX_SUM, Describer
+from gpuseg.methods.mrf_em.optimise import Optimiser
+from gpuseg.methods.mrf_em.settings import Settings
+
+PIXEL_HALO = 2  # sites: a pixel looks at the sites round it, and their energies at their neighbours
+
+
+@dataclass(frozen=True, eq=False)
+class MrfEmClassifier(Classifier):
+    method: ClassVar[str] = "mrf-em"
+
+    describer: Describer
+    classes: Gaussians
+    seed: int
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes.offset)
+
+    @property
+    def scale(self) -> int:
+        return self.describer.scale
+
+    @property
+    def align(self) -> int:
+        return self.describer.align
+
+    @property
+    def halo(self) -> int:
+        return self.describer.halo + (self._optimiser.halo + PIXEL_HALO) * self.describer.site
+
+    @property
+    def _optimiser(self) -> Optimiser:
+        settings = self.describer.settings
+        return Optimiser(settings, self.describer.taps(settings.context), self.seed)
+
+    def label(self, tile: Tile, backend: Backend) -> Array:
+        optimiser, site = self._optimiser, self.describer.site
+        features, weights = self.describer.describe(tile, backend)
+        costs = backend.gaussians.class_costs(features, self.classes)
+        labels = optimiser.first_labels(costs, weights, backend)
+        origin = tile.origin[0] // site, tile.origin[1] // site
+        labels = optimiser.improve(costs, labels, origin, 0, backend)
+        if site == 1:
+            return labels
+        energies = backend.icm.energies(costs, labels, optimiser.field)
+        return backend.icm.enlarge(energies, labels, site)
+
+    def to_arrays(self) -> dict[str, Array]:
+        settings = json.dumps(asdict(self.describer.settings)).encode()
+        return {
+            "settings": np.frombuffer(settings, np.uint8),
+            "scale": np.array(self.scale, np.int32),
+            "seed": np.array(self.seed, np.uint32),
+            "n_classes": np.array(self.n_classes, np.int32),
+            "mixing": self.describer.mixing,
+            **class_models.to_arrays(self.classes, "classes"),
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], bands: int) -> Self:
+        text = stored(arrays, "settings", np.uint8, (None,)).tobytes()
+        try:
+            settings = Settings(**json.loads(text))
+        except (TypeError, ValueError, RecursionError) as error:
+            raise ValueError(f"settings cannot be used: {error}") from error
+        mixing = stored(arrays, "mixing", np.int32, (None, bands), (-MIX_SUM, MIX_SUM))
+        if not 1 <= len(mixing) <= MAX_COLOURS or np.abs(mixing).sum(1).max() > MIX_SUM:
+            raise ValueError("mixing is out of range")
+        scale = int(stored(arrays, "scale", np.int32, (), (1, limits.MAX_SCALE)))
+        count = int(stored(arrays, "n_classes", np.int32, (), (1, limits.MAX_CLASSES)))
+        describer = Describer(settings, scale, mixing)
+        classes = class_models.from_arrays(arrays, "classes", count, describer.dimensions)
+        return cls(describer, classes, int(stored(arrays, "seed", np.uint32)))

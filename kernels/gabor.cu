@@ -1,0 +1,76 @@
+// Magnitudes of complex filters: the kernel of gpuseg/backends/numpy/gabor.py.
+//
+// A block stages its window of the plane in shared memory. A thread takes ROWS places of one column
+// and sums all the filters there at once, so each weight it loads serves ROWS pixels and each pixel
+// 2 F weights. The sums are whole numbers of one power of two, so float32 is exact.
+//
+// A place moves 2 (stride^2 + F) bytes and takes 2 F n^2 FMAs. The default bank has F = 8, n = 12
+// and a place for 2.7 pixels: 830 FMAs a pixel, a floor of 0.03 ns at 30 T a second.
+#include "common.cuh"
+
+constexpr int WIDE = 32, TALL = 8;  // threads of a block
+constexpr int ROWS = 4;
+constexpr int MAX_SIZE = 34, MAX_STRIDE = 2;
+constexpr float MAX_MAGNITUDE = 8191.0f;
+
+// The place in 0..length-1 that shows at `place` when the edges are mirrors.
+__device__ __forceinline__ int mirrored(int place, int length) {
+    while (place < 0 || place >= length) place = place < 0 ? -1 - place : 2 * length - 1 - place;
+    return place;
+}
+
+// Every filter's real and imaginary weight at one place, aligned for the widest loads.
+template <int F>
+struct alignas(F > 1 ? 16 : 8) Weights {
+    float real[F], imaginary[F];
+};
+
+template <int F>
+__global__ void __launch_bounds__(WIDE * TALL)
+magnitudes(const i16* __restrict__ plane,  // (height, width)
+           int height, int width, int stride,
+           const Weights<F>* __restrict__ filters,  // (size, size), scaled; zero from `count` on
+           int size, int count,
+           i16* __restrict__ result) {  // (count, height / stride, width / stride)
+    __shared__ float window[(TALL * ROWS - 1) * MAX_STRIDE + MAX_SIZE]
+                           [(WIDE - 1) * MAX_STRIDE + MAX_SIZE];
+    const int rows = height / stride, columns = width / stride, margin = (size - stride) / 2;
+    const int across = (columns + WIDE - 1) / WIDE;
+    const int top = blockIdx.x / across * (TALL * ROWS), left = blockIdx.x % across * WIDE;
+
+    for (int y = threadIdx.y; y < (TALL * ROWS - 1) * stride + size; y += TALL) {
+        const i16* line = plane + (i64)mirrored(top * stride - margin + y, height) * width;
+        for (int x = threadIdx.x; x < (WIDE - 1) * stride + size; x += WIDE)
+            window[y][x] = line[mirrored(left * stride - margin + x, width)];
+    }
+    __syncthreads();  // the window is whole
+    const int row = top + threadIdx.y * ROWS, column = left + threadIdx.x;
+    if (row >= rows || column >= columns) return;
+
+    float real[ROWS][F] = {}, imaginary[ROWS][F] = {};
+    for (int y = 0; y < size; ++y)
+        for (int x = 0; x < size; ++x) {
+            const Weights<F> weights = *filters++;
+#pragma unroll
+            for (int r = 0; r < ROWS; ++r) {
+                const float pixel =
+                    window[(threadIdx.y * ROWS + r) * stride + y][threadIdx.x * stride + x];
+#pragma unroll
+                for (int f = 0; f < F; ++f) {
+                    real[r][f] = fmaf(weights.real[f], pixel, real[r][f]);
+                    imaginary[r][f] = fmaf(weights.imaginary[f], pixel, imaginary[r][f]);
+                }
+            }
+        }
+
+#pragma unroll
+    for (int f = 0; f < F; ++f)
+#pragma unroll
+        for (int r = 0; r < ROWS; ++r) {
+            if (f >= count || row + r >= rows) continue;
+            const float power = __fadd_rn(__fmul_rn(real[r][f], real[r][f]),
+                                          __fmul_rn(imaginary[r][f], imaginary[r][f]));
+            result[((i64)f * rows + row + r) * columns + column] =
+                (i16)fminf(__fsqrt_rn(power), MAX_MAGNITUDE);
+        }
+}

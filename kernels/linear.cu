@@ -1,0 +1,75 @@
+// Weighted means across bands and across space: the kernels of gpuseg/backends/numpy/linear.py.
+//
+// mix: a thread reads one pixel's bands and sums every plane at once. For RGB that is 12 bytes and
+// 24 multiplications a pixel, a floor of 0.004 ns.
+//
+// blur_across and blur_down: a thread takes one site of every plane, with its neighbours from the
+// cache. The first leaves exact sums along rows, the weights' own last; the second sums those down
+// columns and divides. A site of a plane moves 12 bytes and takes 2 taps + 30 operations: for 28
+// planes and 7 taps at one site in 16 pixels, a floor of 0.007 ns a pixel.
+#include "common.cuh"
+
+constexpr int MAX_PLANES = 8;
+constexpr int MIX_SHIFT = 11;
+
+__global__ void mix(const i16* __restrict__ levels,  // (bands, n)
+                    i64 n, int bands,
+                    const int* __restrict__ matrix,  // (bands + 1, MAX_PLANES)
+                    int count,
+                    i16* __restrict__ planes) {  // (count, n)
+    const i64 pixel = (i64)blockIdx.x * blockDim.x + threadIdx.x;
+    if (pixel >= n) return;
+    int sums[MAX_PLANES] = {};
+#pragma unroll 4
+    for (int band = 0; band <= bands; ++band) {
+        const int level = band < bands ? levels[band * n + pixel] : 1;
+#pragma unroll
+        for (int p = 0; p < MAX_PLANES; ++p) sums[p] += matrix[band * MAX_PLANES + p] * level;
+    }
+#pragma unroll
+    for (int p = 0; p < MAX_PLANES; ++p)
+        if (p < count) planes[p * n + pixel] = (i16)(sums[p] >> MIX_SHIFT);
+}
+
+__global__ void blur_across(const i16* __restrict__ planes,  // (count, height, width)
+                            const u8* __restrict__ weights,  // (height, width), or null
+                            int count, int height, int width,
+                            const int* __restrict__ taps, int radius,
+                            int* __restrict__ sums) {  // (count + 1, height, width)
+    const i64 n = (i64)height * width, site = (i64)blockIdx.x * blockDim.x + threadIdx.x;
+    if (site >= n) return;
+    const int column = site % width;
+    const int first = max(-radius, -column), last = min(radius, width - 1 - column);
+    for (int p = 0; p <= count; ++p) {
+        int sum = 0;
+        for (int step = first; step <= last; ++step) {
+            const int value = p < count ? planes[p * n + site + step] : 1;
+            sum += taps[radius + step] * (weights ? weights[site + step] * value : value);
+        }
+        sums[p * n + site] = sum;
+    }
+}
+
+__global__ void blur_down(const int* __restrict__ sums,  // (count + 1, height, width)
+                          int count, int height, int width,
+                          const int* __restrict__ taps, int radius,
+                          i16* __restrict__ means) {  // (count, height, width)
+    const i64 n = (i64)height * width, site = (i64)blockIdx.x * blockDim.x + threadIdx.x;
+    if (site >= n) return;
+    const int row = site / width;
+    const int first = max(-radius, -row), last = min(radius, height - 1 - row);
+    i64 total = 1;
+    for (int p = count; p >= 0; --p) {
+        i64 sum = 0;
+        for (int step = first; step <= last; ++step)
+            sum += (i64)taps[radius + step] * sums[p * n + site + (i64)step * width];
+        if (p == count) {
+            total = max(sum, 1LL);
+            continue;
+        }
+        // The quotient has 13 bits, so float32 misses it by one at most.
+        const int near = (int)((float)sum / (float)total);
+        const i64 rest = sum - near * total;
+        means[p * n + site] = (i16)(near + (rest >= total) - (rest < 0));
+    }
+}
