@@ -12,9 +12,10 @@ from gpuseg.windows import Window
 BRIGHT = 0.8  # of white, in every band: scanners show glass at 220 to 255
 TINT = 0.07  # of white, the most that glass's bands differ by; pale eosin differs by more
 CELL = 4  # pixels a side: glass is decided for cells of a grid that starts at the image's corner
-SPECKS = 2  # pixels of a clear cell that may be noise or dust
-SPAN = 7  # cells a side of the smallest clear square that counts as glass
-HALO = (SPAN - 1) * CELL
+SPECKS = 2  # pixels of a clear cell that may be noise
+SPAN = 11  # cells a side of the smallest clear square that counts as glass
+DUST = 10  # stained cells in such a square that are still dust: a strand that crosses it has more
+HALO = 3 * (SPAN // 2) * CELL  # for counting dust, then shrinking and growing the glass
 
 
 class WithoutGlass(Source):
@@ -55,5 +56,8 @@ class WithoutGlass(Source):
         counts[:height, :width] = stained if pixels.valid is None else stained & pixels.valid
         counts = np.add.reduce([counts[row::CELL] for row in range(CELL)], dtype=np.uint8)
         counts = np.add.reduce([counts[:, column::CELL] for column in range(CELL)], dtype=np.uint8)
-        glass = ndimage.grey_opening(counts <= SPECKS, SPAN, mode="nearest")
+        near = np.uint8(counts > SPECKS)
+        for axis in (0, 1):
+            near = ndimage.correlate1d(near, np.ones(SPAN), axis, mode="constant")
+        glass = ndimage.grey_opening((counts <= SPECKS) | (near <= DUST), SPAN, mode="nearest")
         return glass.repeat(CELL, 1).repeat(CELL, 0)

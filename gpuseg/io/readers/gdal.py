@@ -44,8 +44,10 @@ class Dataset:
         """Open it, within `session`."""
         _check_sidecars(self.path)
         name = str(self.path) if self.offset is None else f"GTIFF_DIR:off:{self.offset}:{self.path}"
+        # A TIFF palette's top byte is its 8-bit colour, where GDAL would guess at a divisor.
+        options = {"COLOR_TABLE_MULTIPLIER": 256} if self.driver == "GTiff" else {}
         with _lock, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-            dataset = rasterio.open(name, driver=self.driver, **self.options)
+            dataset = rasterio.open(name, driver=self.driver, **options, **self.options)
         if "OVERVIEW_FILE" in map(str.upper, dataset.tags(ns="OVERVIEWS")):
             dataset.close()
             raise ValueError(
