@@ -45,6 +45,10 @@ __device__ __forceinline__ int level_of(Real value, Real low, Real gain) {
     return int(fmin(fmax((value - low) * gain, Real(0)), Real(TOP_LEVEL)));
 }
 
+// A thread takes more than one row only in an image with more rows than a grid can have.
+__device__ __forceinline__ int first_row() { return blockIdx.y * blockDim.y + threadIdx.y; }
+__device__ __forceinline__ int row_step() { return gridDim.y * blockDim.y; }
+
 // Where a position past the end reads from, in a mirror that doubles the last pixel.
 __device__ __forceinline__ int mirrored(int position, int length) {
     if (position < length) return position;
@@ -66,19 +70,20 @@ __global__ void quantise(
     if (x >= padded_width) return;
     const int column = mirrored(x, width);
     const i64 plane = i64(padded_height) * padded_width;
-    for (int y = blockIdx.y * blockDim.y + threadIdx.y; y < padded_height; y += gridDim.y * blockDim.y) {
+    for (int y = first_row(); y < padded_height; y += row_step()) {
         const int row = mirrored(y, height);
         const T* pixel = values + row * row_stride + column * pixel_stride;
         const i64 out = i64(y) * padded_width + x;
         bool usable = !valid || valid[i64(row) * width + column];
+#pragma unroll 4
         for (int band = 0; band < bands; ++band) {
             const Real value = to_real<Real>(pixel[band * band_stride]);
             usable &= isfinite(value);
             levels[band * plane + out] = i16(level_of(value, map[band], map[bands + band]));
         }
         // The last band can still spoil a pixel, and clearing those few beats reading all twice.
-        if (!usable)
-            for (int band = 0; band < bands; ++band) levels[band * plane + out] = 0;
+#pragma unroll 1
+        for (int band = 0; !usable && band < bands; ++band) levels[band * plane + out] = 0;
         if (padded_valid) padded_valid[out] = usable;
     }
 }
@@ -103,9 +108,10 @@ __device__ __forceinline__ void load_run(const T* row, int x, int width, u32 (&w
         }
     } else if (x > 0 && x + RUN + 4 <= width) {
         // The aligned words that cover the run stay inside the row.
-        const u32* cover = reinterpret_cast<const u32*>(reinterpret_cast<const u8*>(start) - skew % 4);
+        const u32* cover = reinterpret_cast<const u32*>(start - skew % 4 / sizeof(T));
 #pragma unroll
-        for (int i = 0; i < WORDS; ++i) words[i] = __funnelshift_r(cover[i], cover[i + 1], 8 * skew);
+        for (int i = 0; i < WORDS; ++i)
+            words[i] = __funnelshift_r(cover[i], cover[i + 1], 8 * skew);
     } else {
         constexpr int PER_WORD = 4 / sizeof(T);
 #pragma unroll
@@ -118,6 +124,11 @@ __device__ __forceinline__ void load_run(const T* row, int x, int width, u32 (&w
     }
 }
 
+template <class T>
+__device__ __forceinline__ T unpack(const u32* words, int index) {
+    return T(words[index * sizeof(T) / 4] >> (index * sizeof(T) % 4 * 8));
+}
+
 // T is u8 or u16. The arguments are those of `quantise`, for pixels that follow each other.
 template <class T, int BANDS>
 __global__ void quantise_packed(
@@ -126,15 +137,14 @@ __global__ void quantise_packed(
     int height, int width, int padded_height, int padded_width,
     i16* __restrict__ levels, u8* __restrict__ padded_valid
 ) {
-    constexpr int PER_WORD = 4 / sizeof(T);
     const int x = (blockIdx.x * blockDim.x + threadIdx.x) * RUN;
     if (x >= padded_width) return;
     const bool wide = padded_width % RUN == 0;  // then every run of the output is whole and aligned
     const i64 plane = i64(padded_height) * padded_width;
-    for (int y = blockIdx.y * blockDim.y + threadIdx.y; y < padded_height; y += gridDim.y * blockDim.y) {
+    for (int y = first_row(); y < padded_height; y += row_step()) {
         const int row = mirrored(y, height);
         const i64 out = i64(y) * padded_width + x;
-        u32 words[RUN * BANDS / PER_WORD], flags[RUN / 4] = {~0u, ~0u};
+        u32 words[RUN * BANDS * sizeof(T) / 4], flags[RUN / 4] = {~0u, ~0u};
         load_run<T, BANDS>(values + row * row_stride, x, width, words);
         if (valid) {
             load_run<u8, 1>(valid + i64(row) * width, x, width, flags);
@@ -144,7 +154,7 @@ __global__ void quantise_packed(
             } else {
 #pragma unroll
                 for (int i = 0; i < RUN; ++i)
-                    if (x + i < padded_width) padded_valid[out + i] = u8(flags[i / 4] >> (8 * (i % 4)));
+                    if (x + i < padded_width) padded_valid[out + i] = unpack<u8>(flags, i);
             }
         }
 #pragma unroll
@@ -153,10 +163,8 @@ __global__ void quantise_packed(
             u32 level[RUN];
 #pragma unroll
             for (int i = 0; i < RUN; ++i) {
-                const int at = i * BANDS + band;
-                const T value = T(words[at / PER_WORD] >> (32 / PER_WORD * (at % PER_WORD)));
-                const bool usable = flags[i / 4] >> (8 * (i % 4)) & 1;
-                level[i] = usable ? level_of(float(value), low, gain) : 0;
+                const float value = unpack<T>(words, i * BANDS + band);
+                level[i] = unpack<u8>(flags, i) ? level_of(value, low, gain) : 0;
             }
             i16* target = levels + band * plane + out;
             if (wide) {

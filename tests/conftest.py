@@ -1,6 +1,10 @@
 """Fixtures for the backends. With no usable GPU, `cupy` is the emulator for the whole run."""
 
 import os
+import shutil
+import sys
+import zlib
+from importlib import import_module
 from pathlib import Path
 
 import emulator
@@ -37,9 +41,17 @@ def cuda(request, monkeypatch, missing_tool):
         if problem := emulator.problem():
             missing_tool(problem)
         monkeypatch.setattr(probe, "cuda_problem", lambda: None)
-        emulator.gpu.reset()
+        emulator.gpu.restart()
         emulator.gpu.checked = request.node.get_closest_marker("unchecked") is None
-    return backends.get("cuda")
+    yield backends.get("cuda")
+    assert_launched_kernels_are_listed()
+
+
+def assert_launched_kernels_are_listed():
+    """An instance that its launcher does not list would escape the NVRTC test."""
+    for _, module, kernel in import_module("gpuseg.backends.cuda.launch")._compiled:
+        if launcher := sys.modules.get(f"gpuseg.backends.cuda.{module}"):
+            assert kernel in launcher.KERNELS, f"{kernel} is missing from {module}.KERNELS"
 
 
 @pytest.fixture
@@ -48,6 +60,21 @@ def gpu(cuda):
     if not EMULATED:
         pytest.skip("this test looks inside the emulator, and a real GPU is in use")
     return emulator.gpu
+
+
+@pytest.fixture
+def run_source(cuda, tmp_path, monkeypatch):
+    """Launches a kernel from a string of CUDA code: run_source(code, grid, block, *args)."""
+    launch = import_module("gpuseg.backends.cuda.launch")
+    shutil.copy(launch.SOURCES / "common.cuh", tmp_path)
+    monkeypatch.setattr(launch, "SOURCES", tmp_path)
+
+    def run(code, *args, kernel="kernel", **options):
+        module = f"test_{zlib.crc32(code.encode())}"
+        (tmp_path / f"{module}.cu").write_text(f'#include "common.cuh"\n{code}')
+        launch.launch(module, kernel, *args, **options)
+
+    return run
 
 
 @pytest.fixture(params=["numpy", "cuda"])

@@ -14,7 +14,16 @@ from pathlib import Path
 NATIVE = Path(__file__).parent / "native"
 CACHE = Path(__file__).parents[2] / "build" / "emulator"
 COMPILER = (
-    *("g++", "-std=c++17", "-fPIC", "-g1", "-w", "-U_FORTIFY_SOURCE", "-fno-gnu-unique"),
+    *(
+        "g++",
+        "-std=c++17",
+        "-fPIC",
+        "-gdwarf-4",
+        "-g1",
+        "-w",
+        "-U_FORTIFY_SOURCE",
+        "-fno-gnu-unique",
+    ),
     *("-ffp-contract=off", "-fno-strict-aliasing", "-fno-math-errno", "-fsigned-char"),
     *("-fmax-errors=5", "-fno-diagnostics-show-caret"),
 )

@@ -22,7 +22,7 @@ class Launch(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_void_p) for name in ("kernel", "args", "buffers")),
         *((name, ctypes.c_uint * 3) for name in ("grid", "block")),
-        *((name, ctypes.c_uint) for name in ("buffer_count", "dynamic_bytes", "seed")),
+        *((name, ctypes.c_uint) for name in ("buffer_count", "dynamic_bytes", "seed", "checked")),
     )
 
 
@@ -55,7 +55,7 @@ class RawKernel:
                 ctypes.cast(library.emu_run, ctypes.c_void_p),
                 *(pointers.ctypes.data, buffers.ctypes.data),
                 *((*grid, 1, 1)[:3], (*block, 1, 1)[:3]),
-                *(len(buffers), shared_mem, gpu.seed),
+                *(len(buffers), shared_mem, gpu.seed, gpu.checked),
             )
             gpu.launches.append(self.name)
             library.emu_touch_shared()

@@ -16,6 +16,8 @@ ON_HOST = frozenset({"broadcast_shapes", "can_cast", "issubdtype", "promote_type
 
 
 def asarray(a, dtype=None, order=None, *, blocking=False):
+    if blocking and not isinstance(a, ndarray):
+        gpu.sync()
     if not isinstance(a, ndarray) or a.data.device_id != current.device:
         return array(a, dtype, order=order or "K")
     host = np.asarray(a.host, dtype, order)

@@ -28,7 +28,11 @@ class Gpu:
     refused: int = 0  # allocations that ran out of memory
 
     def reset(self):
-        """Restore the settings and zero the counters."""
+        """Zero the counters."""
+        self.launches, self.syncs, self.refused = [], 0, 0
+
+    def restart(self):
+        """Restore the settings too."""
         vars(self).update(vars(Gpu()), used=self.used)
 
     def sync(self):

@@ -8,7 +8,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from gpuseg.arrays import Array, on_device
+from gpuseg.arrays import Array, on_device, to_host
 from gpuseg.backends.base import Backend
 from gpuseg.backends.cuda.transfer import SMALL, Staging
 
@@ -48,9 +48,9 @@ class CudaBackend(Backend):
         with _borrowed(self._stagings, Staging) as staging:
             return staging.upload(array)
 
-    def download(self, array: Any) -> Array:
-        if array.nbytes <= SMALL:
-            return array.get()
+    def download(self, array: Array) -> Array:
+        if array.nbytes <= SMALL or not on_device(array):
+            return to_host(array)
         with _borrowed(self._stagings, Staging) as staging:
             return staging.download(array)
 

@@ -46,7 +46,8 @@ class Staging:
         result = np.empty(array.shape, array.dtype)
         for host, device in _chunks(result, cupy.ascontiguousarray(array)):
             pinned, _ = self._next_buffer(host)
-            np.copyto(host, device.get(out=pinned))
+            device.get(out=pinned)
+            np.copyto(host, pinned)
         return result
 
     def _next_buffer(self, like: Array) -> tuple[Array, Any]:

@@ -25,7 +25,7 @@ struct Launch {
     void** args;
     const Buffer* buffers;
     uint3 grid, block;
-    unsigned buffer_count, dynamic_bytes, seed;
+    unsigned buffer_count, dynamic_bytes, seed, checked;
 };
 
 constexpr int kMaxThreads = 1024;
@@ -257,7 +257,9 @@ int emu_warp_exchange(unsigned mask, unsigned long long value, unsigned long lon
     return lane;
 }
 
-void emu_atomic(const void* address, int bytes) { check(address, bytes, true, true, CALLER); }
+void emu_atomic(const void* address, int bytes) {
+    if (launch.checked) check(address, bytes, true, true, CALLER);
+}
 void emu_fail(const char* what) { fail(what, CALLER); }
 
 // What g++'s instrumentation calls. A volatile read may overlap atomics, as it may on a GPU.
