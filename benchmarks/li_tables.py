@@ -50,7 +50,7 @@ MERGING = replace(LITERAL, temperature=0, merge=True)
 
 
 def failures(labels: Array) -> tuple[bool, bool, bool]:
-    """Whether a stripe is split, the outer ones differ, and the middle one is like its neighbour."""
+    """Whether a stripe is split, the outer ones differ, and the middle one is lost."""
     stripes = np.split(labels, np.array(EDGES) * len(labels) // SIZE, axis=1)
     left, middle, right = (np.bincount(stripe.ravel()).argmax() for stripe in stripes)
     return any(np.ptp(stripe) for stripe in stripes), left != right, middle in (left, right)

@@ -23,7 +23,9 @@ struct Span {
 };
 
 template <class Total, bool SQUARE, class T>
-__device__ __forceinline__ Span<Total> load_span(const T* plane, int y, int x, int height, int width) {
+__device__ __forceinline__ Span<Total> load_span(
+    const T* plane, int y, int x, int height, int width
+) {
     if (!plane || y < 0 || y >= 2 * height) return {0, 0};
     const T* cells = plane + 2 * (i64(y) * width + x);
     const Pair<T> pair = *reinterpret_cast<const Pair<T>*>(cells);

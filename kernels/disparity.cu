@@ -14,7 +14,8 @@ __global__ void disparities(
     int* __restrict__ result           // (pairs,)
 ) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i < pairs) result[i] = disparity(features + first[i], sites, features + second[i], sites, depth);
+    if (i >= pairs) return;
+    result[i] = disparity(features + first[i], sites, features + second[i], sites, depth);
 }
 
 __global__ void project(
@@ -26,6 +27,7 @@ __global__ void project(
 ) {
     const int site = blockIdx.x * blockDim.x + threadIdx.x, axis = blockIdx.y;
     if (site >= sites) return;
-    const i64 value = evaluate(weights, offsets, axis, features + site, sites, depth) >> PROJECT_SHIFT;
-    result[i64(axis) * sites + site] = i16(max(i64(-FEATURE_LIMIT), min(value, i64(FEATURE_LIMIT))));
+    const i64 value = evaluate(weights, offsets, axis, features + site, sites, depth);
+    const i64 limit = FEATURE_LIMIT;
+    result[i64(axis) * sites + site] = i16(max(-limit, min(value >> PROJECT_SHIFT, limit)));
 }

@@ -36,7 +36,8 @@ __global__ void reassign(
         const auto consider = [&](int label) {
             if (!label || label == best) return;
             const i64 score = evaluate(weights, offsets, label - 1, features + site, sites, depth);
-            if (!best || score > most || (score == most && label < best)) best = label, most = score;
+            if (!best || score > most || (score == most && label < best))
+                best = label, most = score;
         };
         for (int row = max(y - reach, 0); row <= min(y + reach, height - 1); ++row)
             for (int column = max(x - reach, 0); column <= min(x + reach, width - 1); ++column)
@@ -88,8 +89,9 @@ __global__ void inherit(
             const int near[4] = {own, parents[parent + across], parents[parent + down],
                                  parents[parent + down + across]};
             int label = flags >> 8 * second & 255 ? own : 0;
+            const i16* site = features + first + second;
             if (label && weights && (near[1] != own || near[2] != own || near[3] != own))
-                label = choose(near, weights, offsets, pull, features + first + second, sites, depth);
+                label = choose(near, weights, offsets, pull, site, sites, depth);
             pair |= label << 8 * second;
         }
         *reinterpret_cast<u16*>(labels + first) = u16(pair);

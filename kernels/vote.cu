@@ -6,8 +6,9 @@
 // updated, which is why labels are not updated in place.
 //
 // A site costs 2 label bytes and about 15 operations a half-sweep. A due one with 6 features adds
-// about 800 operations, and 21 scattered 32-byte sectors for its three distant voters. With sites
-// of 2 pixels, 5% of them due, a sweep is 9 bytes and 18 operations a pixel: a floor of 3 ps.
+// about 800 operations and 250 bytes, and 21 scattered 32-byte sectors if it has distant voters.
+// With sites of 2 pixels, 5% of them due and no distant voters, a sweep is 4 bytes and 18
+// operations a pixel: a floor of 1.3 ps.
 #include "random.cuh"
 #include "sites.cuh"
 
@@ -29,8 +30,10 @@ __device__ __forceinline__ int elect(
         int support = 0;
 #pragma unroll
         for (int j = 0; j < SIZE; ++j) support += labels[j] == labels[i] ? votes[j] : 0;
-        if (warmth)
-            support += int(random_gumbel(random_bits(~key, labels[i]), gumbel) * warmth >> HEAT_SHIFT);
+        if (warmth) {
+            const int noise = random_gumbel(random_bits(~key, labels[i]), gumbel);
+            support += int(noise * warmth >> HEAT_SHIFT);
+        }
         if (!best || support > most || (support == most && labels[i] < best))
             best = labels[i], most = support;
     }
@@ -38,7 +41,9 @@ __device__ __forceinline__ int elect(
 }
 
 template <class Label>
-__device__ __forceinline__ bool on_boundary(const Label* site, int y, int x, int height, int width) {
+__device__ __forceinline__ bool on_boundary(
+    const Label* site, int y, int x, int height, int width
+) {
     const auto differs = [&](Label other) { return other && other != *site; };
     return (y > 0 && differs(site[-width])) || (y + 1 < height && differs(site[width])) ||
            (x > 0 && differs(site[-1])) || (x + 1 < width && differs(site[1]));
@@ -46,7 +51,7 @@ __device__ __forceinline__ bool on_boundary(const Label* site, int y, int x, int
 
 // Up to RANDOM random voters. The fields of Pool and Sweep are described in backends/pool.py.
 template <class Label, int RANDOM>
-__global__ void __launch_bounds__(THREADS) half_sweep(
+__global__ void __launch_bounds__(THREADS, 2) half_sweep(
     const Label* __restrict__ before, Label* __restrict__ after,  // (height, width)
     int colour, int height, int width,
     const i16* __restrict__ features, int depth,                  // (depth, height, width)
@@ -88,7 +93,8 @@ __global__ void __launch_bounds__(THREADS) half_sweep(
         if (farthest && farthest[site]) voters[FARTHEST] = farthest[site] - 1;
 #pragma unroll
         for (int i = 0; i < RANDOM; ++i)
-            voters[FARTHEST + 1 + i] = i < random_voters ? random_below(random_bits(key, i), sites) : site;
+            voters[FARTHEST + 1 + i] =
+                i < random_voters ? random_below(random_bits(key, i), sites) : site;
 
         int labels[SIZE], votes[SIZE] = {};
         for (const i16* plane = features; plane < features + i64(depth) * sites; plane += sites) {
@@ -105,16 +111,19 @@ __global__ void __launch_bounds__(THREADS) half_sweep(
             const int apart = root(votes[i]);
             labels[i] = voters[i] == site ? 0 : before[voters[i]];
             votes[i] = *threshold - apart;
-            if (i >= FARTHEST && labels[i] && apart > most) most = apart, most_different = voters[i];
+            if (i >= FARTHEST && labels[i] && apart > most)
+                most = apart, most_different = voters[i];
         }
         if (farthest) farthest[site] = most_different + 1;
         if (parent_labels) {
             const int parent = y / 2 * (width / 2) + x / 2;
             labels[PARENT] = parent_labels[parent];
-            votes[PARENT] -= disparity(features + site, sites, parent_features + parent, sites / 4, depth);
+            votes[PARENT] -=
+                disparity(features + site, sites, parent_features + parent, sites / 4, depth);
         }
         if (unused_from)
-            labels[UNUSED] = unused_from + random_below(random_bits(key, random_voters), 256 - unused_from);
+            labels[UNUSED] =
+                unused_from + random_below(random_bits(key, random_voters), 256 - unused_from);
         votes[UNUSED] = 0;
 
         const int chosen = elect(labels, votes, i64(heat) * *threshold, key, gumbel, abstain);

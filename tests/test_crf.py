@@ -190,6 +190,10 @@ def test_diagnostics_give_each_level():
     assert [level.sweeps for level in record.levels[1:]] == [1, 1]
 
 
+def test_one_texture_takes_no_sweep():
+    assert gpuseg.diagnose(np.zeros((64, 64)), method="crf").levels[0].sweeps == 0
+
+
 def test_the_papers_schedule_sweeps_the_finest_levels_at_least_three_times():
     record = gpuseg.diagnose(scenes.stripes()[0], method=Crf.paper(settled=1), backend="numpy")
     assert [level.sweeps for level in record.levels[:2]] == [1, 1]

@@ -75,11 +75,12 @@ def bytes_per_pixel(depth: int, settings: Crf, top: int) -> float:
     """The peak memory for `depth` features, beside that of the tiles being read.
 
     The grids hold a third as many sites as there are pixels, of 2 bytes a feature. Roughness pools
-    the bottom deviations in 32 bits. Labels, validity, most different voters and the masks of the
-    sites to sweep take 5 bytes; sweeping all sites lists them. The top level works in 64 bits.
+    the bottom deviations in 32 bits. Labels, validity and the masks of the sites to sweep take 4
+    bytes; sweeping all sites lists them, with their most different voters. The top level works in
+    64 bits.
     """
-    listed = 2 if settings.schedule == "paper" else 0
-    return (2 / 3 + 1 / 6) * depth + 5 + listed + (16 * depth + 200) / top**2
+    listed = 5 if settings.schedule == "paper" else 0
+    return (2 / 3 + 1 / 6) * depth + 4 + listed + (16 * depth + 200) / top**2
 
 
 def _start(

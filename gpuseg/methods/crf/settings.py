@@ -125,7 +125,7 @@ class Crf:
     @classmethod
     def paper(cls, **changes: Any) -> Self:
         """The algorithm as Li 2010 states it, with any settings changed."""
-        literal = {
+        literal: dict[str, Any] = {
             "roughness": False,
             "whiten": False,
             "temperature": 1.0,

@@ -48,4 +48,4 @@ class Relaxation:
         """How many sites each sweep that ran has changed."""
         changes = self.backend.download(self.changes).tolist()
         idle = (s.number for s in self.steps[1:] if changes[s.number - 1] <= s.settled)
-        return changes[: next(idle, None)]
+        return changes[: next(idle, len(self.steps))]
