@@ -6,7 +6,8 @@ from threading import Barrier
 import numpy as np
 import pytest
 
-from gpuseg import backends
+import gpuseg
+from gpuseg import backends, scenes
 from gpuseg.arrays import on_device
 from gpuseg.backends.cuda import RESIDENT_TILE, STREAMED_TILE, TILE_STEP, transfer
 
@@ -86,3 +87,18 @@ def test_tiles_follow_the_free_memory(cuda, gpu):
     assert TILE_STEP < cuda.tile_side(3, False) < cuda.tile_side(3, True) < RESIDENT_TILE
     gpu.memory = gpu.used
     assert cuda.tile_side(3, True) == TILE_STEP
+
+
+@pytest.mark.unchecked
+def test_running_out_of_memory_gives_smaller_tiles_and_the_same_labels(cuda, gpu):
+    image, _ = scenes.mosaic((64, 2048), 2, colour=False)
+    model = gpuseg.fit(image[:, ::8], 2, backend="numpy")
+    expected = model.predict(image, backend="numpy")
+    resident = cuda.upload(image)
+    gpu.reset()
+    before = gpu.used
+    model.predict(resident, tile=2048, backend="cuda")
+    gpu.memory = before + int(0.9 * (gpu.peak - before))
+    labels = model.predict(resident, tile=2048, backend="cuda")
+    assert gpu.refused
+    np.testing.assert_array_equal(labels.get(), expected)

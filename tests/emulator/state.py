@@ -25,11 +25,12 @@ class Gpu:
     launches: list[str] = field(default_factory=list)  # the raw kernels launched, in order
     syncs: int = 0  # times that the host waited for the device
     used: int = 0  # bytes in live device arrays
+    peak: int = 0  # the most that `used` has been
     refused: int = 0  # allocations that ran out of memory
 
     def reset(self):
         """Zero the counters."""
-        self.launches, self.syncs, self.refused = [], 0, 0
+        self.launches, self.syncs, self.refused, self.peak = [], 0, 0, self.used
 
     def restart(self):
         """Restore the settings too."""
@@ -50,6 +51,7 @@ class Gpu:
                 self.refused += 1
                 raise OutOfMemoryError(f"Out of memory allocating {array.nbytes:,} bytes")
             self.used += array.nbytes
+            self.peak = max(self.peak, self.used)
             _charged.add(id(array))
         weakref.finalize(array, self._release, id(array), array.nbytes)
 

@@ -30,11 +30,13 @@ public:
         for (Region& region : regions) {
             if (address < region.start || address + bytes > region.end) continue;
             if (uintptr_t(address) % bytes) return "misaligned access";
-            if (region.history.empty()) region.history.resize((region.end - region.start) / region.item);
+            if (region.history.empty())
+                region.history.resize((region.end - region.start) / region.item);
             const Access access{now, uint16_t(thread), atomic};
             const size_t offset = address - region.start;
             for (size_t i = offset / region.item; i * region.item < offset + bytes; ++i)
-                if (auto* fault = record(region.history[i], access, write, region.shared)) return fault;
+                if (auto* fault = record(region.history[i], access, write, region.shared))
+                    return fault;
             return nullptr;
         }
         return "out-of-bounds access";
@@ -79,7 +81,8 @@ private:
         }
         if (!past.first_read.time) past.first_read = access;
         // A reader from another warp is worth more: __syncwarp will not excuse it.
-        const bool keep = past.last_read.thread / 32 == access.thread / 32 && races(past.other_read, access) &&
+        const bool keep = past.last_read.thread / 32 == access.thread / 32 &&
+                          races(past.other_read, access) &&
                           past.other_read.thread / 32 != access.thread / 32;
         if (!keep && races(past.last_read, access)) past.other_read = past.last_read;
         past.last_read = access;

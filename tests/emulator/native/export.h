@@ -10,10 +10,14 @@ struct EmuParameter {
 
 template <class T> struct EmuType {
     static constexpr EmuParameter describe() {
-        if constexpr (__is_class(T) || __is_union(T)) return {0, 'V', sizeof(T)};
-        else if constexpr (__is_enum(T)) return EmuType<__underlying_type(T)>::describe();
-        else if constexpr (__is_same(T, bool)) return {0, 'b', 1};
-        else return {0, T(0.5) != 0 ? 'f' : T(-1) < 0 ? 'i' : 'u', sizeof(T)};
+        if constexpr (__is_class(T) || __is_union(T))
+            return {0, 'V', sizeof(T)};
+        else if constexpr (__is_enum(T))
+            return EmuType<__underlying_type(T)>::describe();
+        else if constexpr (__is_same(T, bool))
+            return {0, 'b', 1};
+        else
+            return {0, T(0.5) != 0 ? 'f' : T(-1) < 0 ? 'i' : 'u', sizeof(T)};
     }
 };
 template <> struct EmuType<void> {
@@ -45,10 +49,10 @@ template <class... Args> void emu_call(void (*kernel)(Args...), void** args) {
 
 // A library's thread-local segment is the block's static shared memory. The C library allocates
 // it when a thread first asks for an address in it, which is what emu_touch_shared is for.
-#define EMU_EXPORT(...)                                                                   \
-    extern "C" void emu_run(void** args) { emu_call(&__VA_ARGS__, args); }                \
+#define EMU_EXPORT(...)                                                                          \
+    extern "C" void emu_run(void** args) { emu_call(&__VA_ARGS__, args); }                       \
     extern "C" int emu_parameters(EmuParameter* out) { return emu_describe(&__VA_ARGS__, out); } \
-    extern "C" void* emu_touch_shared() {                                                 \
-        static thread_local char anchor;                                                  \
-        return &anchor;                                                                   \
+    extern "C" void* emu_touch_shared() {                                                        \
+        static thread_local char anchor;                                                         \
+        return &anchor;                                                                          \
     }

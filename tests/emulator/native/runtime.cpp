@@ -16,10 +16,15 @@
 
 #include "checker.h"
 
-struct uint3 { unsigned x, y, z; };
+struct uint3 {
+    unsigned x, y, z;
+};
 
 // What Python passes; kernel.py declares the same layouts.
-struct Buffer { char* start; size_t bytes, item; };
+struct Buffer {
+    char* start;
+    size_t bytes, item;
+};
 struct Launch {
     void (*kernel)(void**);
     void** args;
@@ -70,7 +75,8 @@ Checker checker;
 char failure[256];
 
 uint3 unravel(size_t index, uint3 size) {
-    return {unsigned(index % size.x), unsigned(index / size.x % size.y), unsigned(index / size.x / size.y)};
+    return {unsigned(index % size.x), unsigned(index / size.x % size.y),
+            unsigned(index / size.x / size.y)};
 }
 
 // _setjmp and _longjmp switch stacks without the system call that swapcontext makes.
@@ -222,7 +228,8 @@ const char* emu_launch(const Launch* request) {
 
 // Waits for the whole block, and returns how many threads voted true.
 int emu_barrier(int line, bool vote) {
-    if (!at_barrier.empty() && line != barrier_line) fail("threads wait at different barriers", CALLER);
+    if (!at_barrier.empty() && line != barrier_line)
+        fail("threads wait at different barriers", CALLER);
     barrier_line = line;
     votes += vote;
     at_barrier.push_back(current);
@@ -232,7 +239,8 @@ int emu_barrier(int line, bool vote) {
 
 // Waits for the lanes in `mask`, puts their values in `all` (poison for the rest), and returns
 // this thread's lane. With `fence`, the warp's earlier memory accesses are complete afterwards.
-int emu_warp_exchange(unsigned mask, unsigned long long value, unsigned long long* all, bool fence) {
+int emu_warp_exchange(unsigned mask, unsigned long long value, unsigned long long* all,
+                      bool fence) {
     const int index = current->thread / 32, lane = current->thread % 32;
     if (const int lanes = thread_count - 32 * index; lanes < 32) mask &= (1u << lanes) - 1;
     if (!(mask >> lane & 1)) fail("a lane is missing from its own mask", CALLER);
@@ -263,14 +271,15 @@ void emu_atomic(const void* address, int bytes) {
 void emu_fail(const char* what) { fail(what, CALLER); }
 
 // What g++'s instrumentation calls. A volatile read may overlap atomics, as it may on a GPU.
-#define ACCESS_HOOKS(n)                                                                   \
-    void __tsan_read##n(void* at) { check(at, n, false, false, CALLER); }                 \
-    void __tsan_write##n(void* at) { check(at, n, true, false, CALLER); }                 \
-    void __tsan_volatile_read##n(void* at) { check(at, n, false, true, CALLER); }         \
+#define ACCESS_HOOKS(n)                                                           \
+    void __tsan_read##n(void* at) { check(at, n, false, false, CALLER); }         \
+    void __tsan_write##n(void* at) { check(at, n, true, false, CALLER); }         \
+    void __tsan_volatile_read##n(void* at) { check(at, n, false, true, CALLER); } \
     void __tsan_volatile_write##n(void* at) { check(at, n, true, false, CALLER); }
-ACCESS_HOOKS(1) ACCESS_HOOKS(2) ACCESS_HOOKS(4) ACCESS_HOOKS(8) ACCESS_HOOKS(16)
+ACCESS_HOOKS(1)
+ACCESS_HOOKS(2) ACCESS_HOOKS(4) ACCESS_HOOKS(8) ACCESS_HOOKS(16)
 
-void __tsan_read_range(char* at, size_t bytes) {
+    void __tsan_read_range(char* at, size_t bytes) {
     for (size_t i = 0; i < bytes; ++i) check(at + i, 1, false, false, CALLER);
 }
 void __tsan_write_range(char* at, size_t bytes) {

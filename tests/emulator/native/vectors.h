@@ -1,12 +1,12 @@
 // CUDA's vector types, with the alignment that a GPU demands of them.
 #pragma once
 
-#define EMU_VECTORS(name, T)                                                           \
-    struct alignas(2 * sizeof(T)) name##2 { T x, y; };                                 \
-    struct name##3 { T x, y, z; };                                                     \
-    struct alignas(sizeof(T) < 8 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; };      \
-    inline name##2 make_##name##2(T x, T y) { return {x, y}; }                         \
-    inline name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }                 \
+#define EMU_VECTORS(name, T)                                                      \
+    struct alignas(2 * sizeof(T)) name##2 { T x, y; };                            \
+    struct name##3 { T x, y, z; };                                                \
+    struct alignas(sizeof(T) < 8 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; }; \
+    inline name##2 make_##name##2(T x, T y) { return {x, y}; }                    \
+    inline name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }            \
     inline name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
 
 EMU_VECTORS(char, signed char)

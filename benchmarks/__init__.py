@@ -1,0 +1,1 @@
+"""Benchmarks, and the check of a real GPU. Run them from the checkout with `python -m`."""

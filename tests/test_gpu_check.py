@@ -1,0 +1,67 @@
+"""The GPU check's own logic, with no GPU."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from benchmarks import gpu_check, gpu_stages
+from benchmarks.gpu_stages import ROOT, Outcome
+
+
+def run_check(folder, *options):
+    command = [sys.executable, "-m", "benchmarks.gpu_check", "-o", folder / "report.md", *options]
+    hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    status = subprocess.run(command, cwd=ROOT, env=hidden).returncode
+    return status, (folder / "report.md").read_text()
+
+
+def test_with_no_gpu_it_fails_and_says_why(tmp_path):
+    status, report = run_check(tmp_path)
+    assert status == 1
+    assert "| Machine | failed |" in report and "| Kernel tests | not run |" in report
+    assert "the cuda backend cannot run" in report
+
+
+def test_a_rehearsal_is_marked_as_one(tmp_path, gpu):
+    status, report = run_check(tmp_path, "--rehearse", "--only", "large")
+    assert status == 0, report
+    assert "no GPU was used" in report and "| An image of over 2^31 pixels | passed |" in report
+
+
+def test_a_stage_that_overruns_is_stopped():
+    outcome, text = gpu_check.run_apart(gpu_check.STAGES[0], True, 0)
+    assert outcome is Outcome.FAILED and "Stopped after" in text
+
+
+@pytest.mark.parametrize(
+    ("says", "status", "outcome"),
+    [
+        ("ERROR SUMMARY: 0 errors", 0, Outcome.PASSED),
+        ("ERROR SUMMARY: 2 errors", 1, Outcome.FAILED),
+        ("Error: Device not supported", 1, Outcome.SKIPPED),
+    ],
+)
+def test_the_sanitizers_verdict_is_passed_on(tmp_path, monkeypatch, says, status, outcome):
+    program = tmp_path / "compute-sanitizer"
+    program.write_text(f"#!/bin/sh\necho '========= {says}'\nexit {status}\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert gpu_stages.sanitizer(False) is outcome
+
+
+def test_only_cuda_tests_run_and_a_missing_extra_skips(tmp_path):
+    (tmp_path / "test_files.py").write_text("import absent_package")
+    (tmp_path / "test_kernels.py").write_text(
+        "import pytest\n"
+        "@pytest.fixture\n"
+        "def cuda(): ...\n"
+        "def test_kernel(cuda): ...\n"
+        "def test_kernel_with_files(cuda): import absent_package\n"
+        "def test_broken_kernel(cuda): import gpuseg.absent\n"
+        "def test_something_else(): assert False\n"
+    )
+    command = [sys.executable, "-m", "pytest", "-p", "benchmarks.kernel_selection", tmp_path]
+    result = subprocess.run(command, cwd=ROOT, text=True, capture_output=True)
+    assert "1 failed, 1 passed, 2 skipped" in result.stdout
