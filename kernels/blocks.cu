@@ -102,11 +102,12 @@ __global__ void describe(
         const i64 out = i64(row) * grid_width + column;
         const u32 n = counts ? max(c.window, 1u)
                              : window_cells(y, height) * window_cells(x, width) * side * side;
-        if (band == 0) valid[out] = !counts || c.own;
-        features[band * grid_plane + out] = i16(float(s.window) / float(n));
+        const bool usable = !counts || c.own;
+        if (band == 0) valid[out] = usable;
+        features[band * grid_plane + out] = usable * i16(float(s.window) / float(n));
         if (!squares) continue;
         const float spread = PIXELS ? float(u32(n * q.window - s.window * s.window))
                                     : float(u64(n) * q.window - u64(s.window) * s.window);
-        features[(gridDim.z + band) * grid_plane + out] = i16(sqrtf(spread) / float(n));
+        features[(gridDim.z + band) * grid_plane + out] = usable * i16(sqrtf(spread) / float(n));
     }
 }

@@ -123,6 +123,19 @@ def test_a_hole_gets_no_ring_whatever_fills_it():
     np.testing.assert_array_equal(crf(np.where(mask[:, :, None], image, np.nan)), labels)
 
 
+def test_noise_of_random_shapes_is_one_class():
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        shape = (*(2 ** rng.uniform(0, 8, 2)).astype(int), rng.choice([1, 3, 7]))
+        assert crf(rng.gamma(1 + seed % 5, size=shape), rng=seed).max() == 1
+
+
+def test_masked_noise_is_one_class():
+    image, mask = np.random.default_rng(0).normal(size=(512, 512, 3)), holes((512, 512))
+    mask[300:400, 200:400] &= np.random.default_rng(1).random((100, 200)) < 0.7
+    np.testing.assert_array_equal(crf(image, mask=mask), mask)
+
+
 @pytest.mark.parametrize("share", [0.00002, 0.001, 0.05])
 def test_a_mask_of_specks(share):
     mask = np.random.default_rng(0).random((256, 256)) < share

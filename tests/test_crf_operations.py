@@ -30,7 +30,9 @@ def window_features(levels, valid, y, x, site):
         slice(max(0, i * site - site // 2), (i + 1) * site + site // 2) for i in (y, x)
     )
     values = levels[:, rows, columns][:, valid[rows, columns]].astype(np.int64)
-    n, sums = max(1, values.shape[1]), values.sum(1)
+    if not valid[y * site : (y + 1) * site, x * site : (x + 1) * site].any():
+        return np.zeros(2 * len(levels))
+    n, sums = values.shape[1], values.sum(1)
     spread = n * np.square(values).sum(1) - np.square(sums)
     both = np.concatenate([sums.astype(np.float32), np.sqrt(spread.astype(np.float32))])
     return (both / np.float32(n)).astype(np.int16)

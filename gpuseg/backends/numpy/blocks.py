@@ -16,8 +16,9 @@ def describe(cells: Cells, grid: Grid, corner: tuple[int, int], core: Window) ->
 
     A site is 2 x 2 cells, and its window the 4 x 4 cells around it, as far as they lie in the
     tile. The tile has an even number of cells each way, and its first site is the grid's site
-    `corner`. Over a window's n valid pixels (1 if it has none), the mean is sum / n and the
-    deviation sqrt(n * squares - sum**2) / n, both from exact integers in float32, rounded down.
+    `corner`. Over a window's n valid pixels, the mean is sum / n and the deviation
+    sqrt(n * squares - sum**2) / n, both from exact integers in float32, rounded down. A site with
+    no valid pixel of its own gets zeros.
     """
     coarse = coarser(cells, grid, np)
     bands, height, width = coarse.sums.shape
@@ -32,6 +33,8 @@ def describe(cells: Cells, grid: Grid, corner: tuple[int, int], core: Window) ->
             out = grid.features[:, first + corner[0] : last + corner[0], core.left : core.right]
             _write_features(*(moment[part] for moment in moments), out=out, site=grid.site)
     grid.valid[core.slices] = True if coarse.counts is None else coarse.counts[inner.slices] > 0
+    if coarse.counts is not None:
+        grid.features[:, *core.slices] *= grid.valid[core.slices]
     return coarse
 
 

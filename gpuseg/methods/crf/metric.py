@@ -15,8 +15,9 @@ INLIERS, ROUNDS = 0.75, 3  # the other nearby pairs are taken to cross a boundar
 SHRINK = 2  # pairs per feature that vouch for no correlation, which matters with many bands
 ROOT_GAIN, ROOT_OFFSET = 256, 16  # a slope of 1 at a typical deviation, and a finite one at 0
 UNIT = 8  # of a whitened axis, so that rounding is small beside the noise
-# In a single texture, distant sites differ no more than nearby ones; this allows for chance.
-ONE_TEXTURE = 1.1
+# In one texture, distant sites differ by at most ONE_TEXTURE times what nearby ones do, squared.
+# The log of that ratio errs by up to CHANCE / sqrt(pairs), and a median needs more pairs.
+ONE_TEXTURE, CHANCE, MEDIAN_COST = 1.15, 4.0, 4
 
 
 class Metric(NamedTuple):
@@ -44,9 +45,9 @@ def learn(features: Array, valid: Array, survey: Survey, whiten: bool) -> Metric
         return Metric(features, None, False)
     centre = vectors.mean(0)
     axes = UNIT * _axes(vectors - centre, steps) if whiten else np.eye(len(centre))
-    vectors, steps = vectors @ axes, steps @ axes
+    vectors, steps = (vectors - centre) @ axes, steps @ axes
     # On all axes: the best few of many would look like structure even in noise.
-    one_texture = 2 * vectors.var(0).sum() <= ONE_TEXTURE**2 * np.square(steps).sum(1).mean()
+    one_texture = _is_one_texture(vectors, steps, paired[0].sum(), RIDGE * np.square(axes).sum())
     if not whiten:
         return Metric(features, None, one_texture)
     axes, steps = axes[:, :MAX_AXES], steps[:, :MAX_AXES]
@@ -67,6 +68,26 @@ def as_linear(weights: Array, offsets: Array, unit: int) -> Linear:
     return Linear(
         np.rint(weights * unit).astype(np.int32), np.rint(offsets * unit).astype(np.int64)
     )
+
+
+def _is_one_texture(centred: Array, steps: Array, n_across: int, rounding: float) -> bool:
+    """Whether distant sites differ no more than nearby ones. The first steps are across.
+
+    Means, in each direction, see a small class or stripes; medians see many narrow regions.
+    `rounding` is the squared disparity that whole-number features may add.
+    """
+    nearby = np.square(steps).sum(1) + rounding
+    distant = np.square(centred - np.roll(centred, 1, 0)).sum(1)  # the survey is in random order
+    spread = 2 * np.square(centred).sum(1).mean()
+    for part in np.split(nearby, [n_across]):
+        if len(part) and spread > part.mean() * _by_chance(len(part)):
+            return False
+    return bool(np.median(distant) <= np.median(nearby) * _by_chance(len(nearby) / MEDIAN_COST))
+
+
+def _by_chance(pairs: float) -> float:
+    """The ratio of squared disparities that noise very seldom reaches with so many pairs."""
+    return ONE_TEXTURE * np.exp(CHANCE / np.sqrt(pairs))
 
 
 def _axes(centred: Array, steps: Array) -> Array:
