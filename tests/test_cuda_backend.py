@@ -92,7 +92,7 @@ def test_tiles_follow_the_free_memory(cuda, gpu):
 @pytest.mark.unchecked
 def test_running_out_of_memory_gives_smaller_tiles_and_the_same_labels(cuda, gpu):
     image, _ = scenes.mosaic((64, 2048), 2, colour=False)
-    model = gpuseg.fit(image[:, ::8], 2, backend="numpy")
+    model = gpuseg.fit(image[:, ::8], 2, method="mrf-em", backend="numpy")
     expected = model.predict(image, backend="numpy")
     resident = cuda.upload(image)
     gpu.reset()

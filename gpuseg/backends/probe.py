@@ -16,7 +16,7 @@ INSTALL = (
     "whichever CUDA version nvidia-smi shows, and keep only one CuPy installed"
 )
 FIX_DRIVER = "use a machine with an NVIDIA GPU and its driver (in a container, pass --gpus all)"
-FIX_DEVICE = "check that nvidia-smi lists a GPU and that CUDA_VISIBLE_DEVICES does not hide it"
+FIX_DEVICE = "check that nvidia-smi lists a GPU with free memory, visible in CUDA_VISIBLE_DEVICES"
 
 
 class Problem(NamedTuple):
@@ -38,7 +38,7 @@ def cuda_problem() -> Problem | None:
         failure, fix = "CuPy cannot be imported", INSTALL
         import cupy
 
-        failure, fix = "CuPy finds no usable GPU", f"{FIX_DEVICE}; then {INSTALL}"
+        failure, fix = "CuPy finds no usable GPU", f"{FIX_DEVICE}; if it does, {INSTALL}"
         cupy.cuda.runtime.memGetInfo()
 
         failure, fix = "CuPy imports, but cannot compile and run a kernel", INSTALL
