@@ -1,0 +1,171 @@
+"""Labels at twice the resolution, worked out only near boundaries.
+
+Each site of the given labels is a parent of 2 x 2 finer sites. A parent with another label among
+its 8 neighbours is contested: its children choose between its own label and that rival.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuseg.arrays import Array
+from gpuseg.backends.numpy import texture
+from gpuseg.backends.numpy.gaussians import Gaussians, affine_maps, cost_of, with_ones
+
+CERTAIN = 255  # a child's belief in the rival
+NAT = 64  # steps of a cost: this slope is the logistic function's at one half
+TAPS = (2, 4, 4, 4, 2)  # how much the finer sites round a child count, down and across
+BATCH = 1 << 12  # parents worked on at a time, to stay in the cache
+
+
+class Sites(NamedTuple):
+    """What the finer sites are described by."""
+
+    means: Array  # (P, 2h, 2w) int16
+    planes: Array | None  # (1, 2h * step, 2w * step) int16, for their `texture.energies`
+    step: int  # 2 or 4
+
+
+class Stage(NamedTuple):
+    """How children choose. Each sweep sets every child's belief in its rival at once, to
+
+    clip(128 + (weight * field >> 16) + clip(own cost - rival's cost, +-limit), 0, CERTAIN).
+    The field sums TAPS times each neighbour's belief in that rival less its belief in that own
+    label. Beliefs start at 0, and in the end a child takes the rival if its belief is over 128.
+    """
+
+    classes: Gaussians
+    weight: int
+    limit: int
+    sweeps: int
+
+
+def describe(sites: Sites, parents: Array) -> Array:
+    """Return the features (d, 4, n) int16 of the children of `parents`, flat int64 indices."""
+    row, column = np.divmod(parents, sites.means.shape[2] // 2)
+    means = _patches(sites.means, 2 * row, 2 * column, 2).reshape(len(sites.means), 4, -1)
+    if sites.planes is None:
+        return means
+    step, count = sites.step, len(parents)
+    side = 2 * step
+    padded = np.zeros((1, (side + 3) * (side + 2) * count), np.int16)
+    patches = _patches(sites.planes, side * row - 1, side * column - 1, side + 2)
+    padded[:, : patches.size] = patches.reshape(1, -1)
+    scratch = np.empty((texture.RESPONSES + 2, side * (side + 2) * count), np.int16)
+    maps = texture.responses(padded, (side + 2) * count, count, scratch)
+    columns = maps.reshape(len(maps), 2, step, side + 2, count).sum(2, dtype=np.int16)
+    sums = columns[:, :, :side].reshape(len(maps), 4, step, count).sum(2, dtype=np.int16)
+    return np.concatenate([means, texture.log_energy(sums, step)], dtype=np.int16)
+
+
+def split(labels: Array, sites: Sites, stage: Stage) -> Array:
+    """Return the children's labels (2h, 2w) uint8, from their parents' (h, w).
+
+    Beyond the edge, parents repeat the nearest one, children and all.
+    """
+    finer = doubled(labels)
+    parents = _contested(labels)
+    if not len(parents):
+        return finer
+    height, width = labels.shape
+    row, column = np.divmod(parents, width)
+    around = _places((height, width), row - 1, column - 1, 3).reshape(9, -1)
+    theirs = labels.take(around)
+    own, rival = theirs[4], _rivals(theirs)
+    gain = _gains(sites, parents, own, rival, stage).clip(-stage.limit, stage.limit) + 128
+
+    rivals = labels.copy()
+    rivals.put(parents, rival)
+    # A neighbour adds `resting` times CERTAIN to the field, and `slope` times its own belief.
+    resting = _sides(theirs, own, rival)
+    slope = _sides(rivals.take(around), own, rival) - resting
+    base = CERTAIN * _WINDOW.reshape(4, 9, 4).sum(2) @ resting.astype(np.float32)
+    beliefs = np.zeros(labels.size, np.uint32)  # a byte for each child
+    field = base
+    for sweep in range(stage.sweeps):
+        if sweep:
+            field = base + _pull(beliefs, around, slope)
+        belief = (field.astype(np.int32) * stage.weight >> 16) + gain
+        beliefs[parents] = belief.clip(0, CERTAIN).T.astype(np.uint8, order="C").view("u4")[:, 0]
+    children = 2 * (2 * row * width + column) + np.array([0, 1, 2 * width, 2 * width + 1])[:, None]
+    finer.put(children, own + (rival - own) * (belief > 128))
+    return finer
+
+
+def doubled(labels: Array) -> Array:
+    """Give each parent's label (h, w) uint8 to its four children."""
+    pairs = labels.astype(np.uint16)
+    pairs *= 0x101
+    return pairs.repeat(2, 0).view(np.uint8)
+
+
+def _contested(labels: Array) -> Array:
+    across, down = labels[:, 1:] != labels[:, :-1], labels[1:] != labels[:-1]
+    in_row = np.zeros(labels.shape, bool)
+    in_row[:, 1:] = across
+    in_row[:, :-1] |= across
+    down |= in_row[1:]
+    down |= in_row[:-1]
+    in_row[1:] |= down
+    in_row[:-1] |= down
+    return np.flatnonzero(in_row)
+
+
+def _rivals(theirs: Array) -> Array:
+    """The commonest other label among nine (9, n); ties go to the lowest."""
+    votes = (theirs[:, None] == theirs).view(np.uint8).sum(0, dtype=np.uint8)
+    votes *= theirs != theirs[4]
+    return ~((votes.astype(np.uint16) << 8) | ~theirs).max(0).astype(np.uint8)
+
+
+def _sides(labels: Array, own: Array, rival: Array) -> Array:
+    return (labels == rival).view(np.int8) - (labels == own).view(np.int8)
+
+
+def _gains(sites: Sites, parents: Array, own: Array, rival: Array, stage: Stage) -> Array:
+    """The children's own cost less their rival's, (4, n) int32."""
+    batches = range(0, len(parents), BATCH)
+    features = np.concatenate([describe(sites, parents[i : i + BATCH]) for i in batches], 2)
+    classes, gains = stage.classes, np.zeros((4, len(parents)), np.int32)
+    for k, affine in enumerate(affine_maps(classes)):
+        members = np.flatnonzero((own == k) | (rival == k))
+        if len(members):
+            x = with_ones(features.take(members, 2).reshape(len(features), -1))
+            costs = (cost_of(x, affine, classes.table) + classes.offset[k]).reshape(4, -1)
+            costs *= 2 * (own.take(members) == k).astype(np.int16) - 1
+            for child, cost in zip(gains, costs, strict=True):
+                child[members] += cost
+    return gains
+
+
+def _pull(beliefs: Array, around: Array, slope: Array) -> Array:
+    """What the neighbours' beliefs add to the field (4, n)."""
+    pull = np.empty((4, around.shape[1]), np.float32)
+    for start in range(0, around.shape[1], BATCH):
+        part = slice(start, start + BATCH)
+        packed = beliefs.take(around[:, part])[:, None]
+        weighed = ((packed >> _BYTES) & 255).view(np.int32).astype(np.float32)
+        weighed *= slope[:, None, part].astype(np.float32)
+        pull[:, part] = _WINDOW @ weighed.reshape(36, -1)
+    return pull
+
+
+def _places(shape: tuple[int, ...], top: Array, left: Array, side: int) -> Array:
+    """The flat indices (side, side, n) of squares, clamped to an array of `shape`."""
+    steps = np.arange(side)[:, None]
+    rows, columns = (top + steps).clip(0, shape[0] - 1), (left + steps).clip(0, shape[1] - 1)
+    return rows[:, None] * shape[1] + columns
+
+
+def _patches(planes: Array, top: Array, left: Array, side: int) -> Array:
+    return planes.reshape(len(planes), -1).take(_places(planes.shape[1:], top, left, side), 1)
+
+
+def _window() -> Array:
+    """The weight (4, 36) for each child of each child of each of the nine parents."""
+    line = np.array([[*TAPS, 0], [0, *TAPS]], np.float32).reshape(2, 3, 2)
+    return np.einsum("yia,xjb->yxijab", line, line).reshape(4, 36)
+
+
+_WINDOW = _window()
+_BYTES = np.array([0, 8, 16, 24], np.uint32)[:, None]

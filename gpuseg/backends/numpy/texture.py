@@ -1,0 +1,123 @@
+"""The texture energies of square cells, and their projection onto a few axes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuseg.arrays import Array
+from gpuseg.backends.numpy.gaussians import MAX_FEATURE, with_ones
+
+RESPONSES = 11  # of the first plane; every other plane has one
+NOISE_FLOOR = 2  # half a step of an 8-bit image; fainter responses are all much alike
+LOG_STEPS = 64  # of `logarithm`, per doubling
+STRIP = 1 << 17  # pixels filtered at a time: few enough for the cache, and not many calls
+CELLS = 1 << 12  # projected at a time
+
+
+class Projection(NamedTuple):
+    """Host arrays for y = clip(rint((matrix @ x - centre) * 2 ** -shift), +-MAX_FEATURE).
+
+    Every partial sum stays below 2 ** 24, so float32 gives it in any order.
+    """
+
+    matrix: Array  # (D, d) int16
+    centre: Array  # (D,) int32
+    shift: Array  # (D,) int32
+
+    def affine(self) -> Array:
+        """All three as one float32 matrix (D, d + 1)."""
+        joined = np.concatenate([self.matrix, -self.centre[:, None]], 1, dtype=np.float32)
+        return np.ldexp(joined, -self.shift[:, None])
+
+
+def energies(planes: Array, step: int, out: Array) -> None:
+    """Write the log energies of each cell of `step` (2, 4 or 8) pixels a side.
+
+    `planes` is (P, h, w) int16 in 0..1023, and repeats its edge pixels outwards. `out` is
+    (RESPONSES + P - 1, h / step, w / step) int16 and gets `log_energy` of each sum of `responses`.
+    """
+    count, height, width = planes.shape
+    pitch = width + 8  # room for the edge pixels, in whole cells
+    tall = min(height, max(1, STRIP // pitch // step) * step)
+    padded = np.zeros((count, tall + 3, pitch), np.int16)
+    scratch = np.empty((len(out) + 2, tall * pitch), np.int16)
+    for top in range(0, height, tall):
+        rows = min(tall, height - top)
+        padded[:, 0, 1 : width + 1] = planes[:, max(top - 1, 0)]
+        padded[:, 1 : rows + 1, 1 : width + 1] = planes[:, top : top + rows]
+        padded[:, rows + 1, 1 : width + 1] = planes[:, min(top + rows, height - 1)]
+        padded[:, :, 0], padded[:, :, width + 1] = padded[:, :, 1], padded[:, :, width]
+        maps = responses(padded.reshape(count, -1), pitch, 1, scratch[:, : rows * pitch])
+        columns = maps.reshape(len(maps), -1, step, pitch).sum(2, dtype=np.int16)
+        sums = _run_sums(columns, step)[:, :, : width // step]
+        out[:, top // step : (top + rows) // step] = log_energy(sums, step)
+
+
+def project(features: Array, projection: Projection) -> Array:
+    """Map features (d, h, w) int16 within +-MAX_FEATURE to (D, h, w) int16."""
+    flat, affine = features.reshape(len(features), -1), projection.affine()
+    result = np.empty((len(affine), flat.shape[1]), np.int16)
+    for start in range(0, flat.shape[1], CELLS):
+        y = affine @ with_ones(flat[:, start : start + CELLS])
+        result[:, start : start + CELLS] = np.rint(y, out=y).clip(-MAX_FEATURE, MAX_FEATURE, out=y)
+    return result.reshape(-1, *features.shape[1:])
+
+
+def responses(padded: Array, down: int, across: int, scratch: Array) -> Array:
+    """Filter flattened planes (P, m) with a one-pixel border; no response exceeds 2046.
+
+    A pixel's neighbours lie `down` and `across` places away. `scratch` (RESPONSES + P + 1, n) has
+    two spare rows, and the rest are returned. For the first plane they are the sizes of the first
+    (0..3) and second (4..7) differences along the rows, the columns and both diagonals, and of the
+    difference of the last two (8), then how far the 4-neighbours rise above the pixel (9) and fall
+    below it (10). For each other plane: the size of its gradient.
+    """
+
+    def at(y: int, x: int) -> Array:
+        start = (y + 1) * down + (x + 1) * across
+        return padded[:, start : start + scratch.shape[1]]
+
+    maps, (twice, spare) = scratch[:-2], scratch[-2:]
+    centre = at(0, 0)[0]
+    np.add(centre, centre, out=twice)
+    for index, (y, x) in enumerate(((0, 1), (1, 0), (1, 1), (1, -1))):
+        np.subtract(at(y, x)[0], at(-y, -x)[0], out=maps[index])
+        np.add(at(y, x)[0], at(-y, -x)[0], out=maps[4 + index])
+    np.subtract(maps[6], maps[7], out=maps[8])
+    maps[4:8] -= twice
+    np.abs(maps[:9], out=maps[:9])
+    for extreme, row in ((np.maximum, maps[9]), (np.minimum, maps[10])):
+        extreme(centre, at(0, 1)[0], out=row)
+        for y, x in ((0, -1), (1, 0), (-1, 0)):
+            extreme(row, at(y, x)[0], out=row)
+    np.subtract(maps[9], centre, out=maps[9])
+    np.subtract(centre, maps[10], out=maps[10])
+    for plane, row in enumerate(maps[RESPONSES:], 1):
+        np.abs(np.subtract(at(0, 1)[plane], at(0, -1)[plane], out=row), out=row)
+        row += np.abs(np.subtract(at(1, 0)[plane], at(-1, 0)[plane], out=spare), out=spare)
+    return maps
+
+
+def log_energy(sums: Array, step: int) -> Array:
+    """The `logarithm` of a cell's mean response plus NOISE_FLOOR, from its sum."""
+    return logarithm(sums.astype(np.int32) + NOISE_FLOOR * step * step, step * step)
+
+
+def logarithm(values: Array, divisor: int = 1) -> Array:
+    """LOG_STEPS * log2(values / divisor) as int32, with straight lines between the powers of 2.
+
+    That is what a float32's bits hold, so it needs no table and is the same on any processor.
+    `divisor` is a power of 2. This works on either backend's arrays.
+    """
+    bits = values.astype(np.float32).view(np.int32)
+    bits >>= 17
+    bits -= LOG_STEPS * (126 + divisor.bit_length())
+    return bits
+
+
+def _run_sums(columns: Array, step: int) -> Array:
+    """Add up each `step` neighbours of a row, as the top lane of a product with 1, 1, 1, 1."""
+    if step == 2:
+        return columns.view(np.uint32) * 0x10001 >> 16
+    fours = columns.view(np.uint64) * 0x1000100010001 >> 48
+    return fours if step == 4 else fours[..., ::2] + fours[..., 1::2]

@@ -1,0 +1,136 @@
+"""The fitted hybrid: label cells from the class models, then refine down to the pixel."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gpuseg.arrays import Array, round_up
+from gpuseg.backends.base import TOP_LEVEL, Backend
+from gpuseg.backends.numpy.claims import Claims
+from gpuseg.backends.numpy.gaussians import EXACT, MAX_DIMENSIONS, Gaussians
+from gpuseg.backends.numpy.linear import MAX_PLANES, MIX_SHIFT
+from gpuseg.backends.numpy.refine import Stage
+from gpuseg.backends.numpy.texture import RESPONSES, Projection
+from gpuseg.methods import class_models
+from gpuseg.methods.base import Classifier, Tile, stored
+from gpuseg.methods.hybrid import features, stages
+from gpuseg.methods.hybrid.features import Pyramid
+from gpuseg.methods.hybrid.scale import SCALES
+from gpuseg.methods.hybrid.smoothing import Smoothing, smooth
+
+# What the operations' 16-bit sums have room for.
+SMOOTHING_BOUNDS = Smoothing(weight=255, limit=63, start=3, sweeps=8)
+STAGE_BOUNDS = {"weight": 4096, "limit": 1 << 15, "sweeps": 8}
+
+
+@dataclass(frozen=True, eq=False)
+class HybridClassifier(Classifier):
+    """Classes count from 0 here. Those past the cells' own exist only through `claims`."""
+
+    cell: int
+    mixing: Array  # (planes, bands) int32
+    projection: Projection
+    classes: Gaussians
+    smoothing: Smoothing
+    stages: tuple[Stage, ...]  # one for each of `stages.sizes(cell)`
+    claims: Claims
+
+    method = "hybrid"
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.claims.allowed)
+
+    @property
+    def scale(self) -> int:
+        return self.cell
+
+    @property
+    def align(self) -> int:
+        return features.fill_block(self.cell)
+
+    @property
+    def magnification(self) -> int:
+        return max(1, features.CELL // self.cell)
+
+    @property
+    def halo(self) -> int:
+        # Filters reach into the next cell, and a hole there is filled from the block beyond it.
+        reach = 2 * self.align + self.smoothing.reach * self.cell
+        for size, stage in zip(stages.sizes(self.cell), self.stages, strict=True):
+            reach += 2 * size * stage.sweeps
+        return round_up(reach, self.align)
+
+    def label(self, tile: Tile, backend: Backend) -> Array:
+        if self.n_classes == 1:
+            return backend.xp.ones(tile.levels.shape[1:], np.uint8)
+        pyramid = Pyramid(tile, self.mixing, self.cell, backend)
+        cells = backend.texture.project(features.cell_features(pyramid), self.projection)
+        costs = backend.gaussians.class_costs(cells, self.classes)
+        labels = smooth(costs, features.trust(pyramid.shares), self.smoothing, backend)
+        for size, stage in zip(stages.sizes(self.cell), self.stages, strict=True):
+            if size == 1:
+                backend.claims.claim(labels, pyramid.at(1), pyramid.at(2), self.claims)
+            labels = backend.refine.split(labels, pyramid.sites(size), stage)
+        labels += 1
+        return labels
+
+    def to_arrays(self) -> dict[str, Array]:
+        arrays = {"cell": np.array(self.cell, np.int32), "mixing": self.mixing}
+        arrays |= {f"projection_{name}": part for name, part in self.projection._asdict().items()}
+        arrays |= class_models.to_arrays(self.classes, "cells")
+        arrays |= {f"claims_{name}": part for name, part in self.claims._asdict().items()}
+        numbers = {f"smoothing_{name}": value for name, value in self.smoothing._asdict().items()}
+        for size, stage in zip(stages.sizes(self.cell), self.stages, strict=True):
+            arrays |= class_models.to_arrays(stage.classes, f"sites{size}")
+            numbers |= {f"sites{size}_{name}": getattr(stage, name) for name in STAGE_BOUNDS}
+        return arrays | {name: np.array(value, np.int32) for name, value in numbers.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], bands: int) -> Self:
+        def number(name: str, most: int) -> int:
+            return int(stored(arrays, name, np.int32, (), (1, most)))
+
+        cell, n_planes = number("cell", max(SCALES)), min(bands, MAX_PLANES)
+        mixing = stored(arrays, "mixing", np.int32, (n_planes, bands), (-EXACT, EXACT))
+        if cell not in SCALES or np.abs(mixing).sum(1).max() > 1 << MIX_SHIFT:
+            raise ValueError("cell or mixing is out of range")
+        projection, claims = _projection(arrays, n_planes), _claims(arrays, n_planes)
+        count = len(stored(arrays, "cells_offset", np.int16, (None,)))
+        if not 1 <= count <= len(claims.allowed) < 256 or claims.allowed.diagonal().any():
+            raise ValueError("the number of classes is out of range")
+        fine = []
+        for size in stages.sizes(cell):
+            d = n_planes + RESPONSES * features.has_texture(size, cell)
+            known = len(claims.allowed) if size == 1 else count
+            settings = (number(f"sites{size}_{name}", most) for name, most in STAGE_BOUNDS.items())
+            fine.append(
+                Stage(class_models.from_arrays(arrays, f"sites{size}", known, d), *settings)
+            )
+        bounds = SMOOTHING_BOUNDS._asdict().items()
+        smoothing = Smoothing(*(number(f"smoothing_{name}", most) for name, most in bounds))
+        classes = class_models.from_arrays(arrays, "cells", count, len(projection.matrix))
+        return cls(cell, mixing, projection, classes, smoothing, tuple(fine), claims)
+
+
+def _projection(arrays: Mapping[str, Array], n_planes: int) -> Projection:
+    heaviest, shift = class_models.ROW_SUM, class_models.MAX_SHIFT
+    shape = (None, features.feature_count(n_planes))
+    matrix = stored(arrays, "projection_matrix", np.int16, shape, (-heaviest, heaviest))
+    if not 1 <= len(matrix) <= MAX_DIMENSIONS or np.abs(matrix).sum(1).max() > heaviest:
+        raise ValueError("projection_matrix is out of range")
+    return Projection(
+        matrix,
+        stored(arrays, "projection_centre", np.int32, (len(matrix),), (-EXACT // 2, EXACT // 2)),
+        stored(arrays, "projection_shift", np.int32, (len(matrix),), (-shift, shift)),
+    )
+
+
+def _claims(arrays: Mapping[str, Array], n_planes: int) -> Claims:
+    low = stored(arrays, "claims_low", np.int16, (None, n_planes), (0, TOP_LEVEL))
+    high = stored(arrays, "claims_high", np.int16, low.shape, (0, TOP_LEVEL))
+    if (high < low).any():
+        raise ValueError("claims_high is out of range")
+    return Claims(low, high, stored(arrays, "claims_allowed", bool, (len(low), len(low))))

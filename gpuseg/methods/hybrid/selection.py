@@ -1,0 +1,77 @@
+"""Pick the classes to keep from the sequence of merges."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from gpuseg import backends
+from gpuseg.arrays import Array
+from gpuseg.backends.numpy.gaussians import Gaussians, class_costs
+from gpuseg.methods.hybrid import mixture
+from gpuseg.methods.hybrid.cells import Cells
+from gpuseg.methods.hybrid.hierarchy import Step
+from gpuseg.methods.hybrid.smoothing import Smoothing, smooth
+
+INTERIOR = 0.15  # a class with a smaller share of interior cells is the mixed cells along an edge
+
+
+class Selection(NamedTuple):
+    classes: Gaussians
+    labels: Array  # (h, w) uint8: what `predict` makes of the sample, in which every class occurs
+
+    @property
+    def count(self) -> int:  # type: ignore[override]
+        return len(self.classes.offset)
+
+
+@dataclass(frozen=True)
+class Selector:
+    """Turns steps into classes that hold cells on their own, with no help from earlier labels."""
+
+    cells: Cells
+    noise: Array
+    smoothing: Smoothing
+
+    def thick(self, step: Step) -> Selection:
+        """A step's classes, without those that are only an edge."""
+        thickness = self._thickness(step)
+        return self._settle(step, np.flatnonzero(thickness >= min(INTERIOR, thickness.max())))
+
+    def counted(self, steps: list[Step], count: int) -> Selection:
+        """`count` classes from the latest step that has them, or else as many as any step has."""
+        best = None
+        for least in (INTERIOR, 0):
+            for step in reversed(steps):
+                thickness = self._thickness(step)
+                usable = np.flatnonzero(thickness >= least)
+                if len(usable) < count and (least or step is not steps[0]):
+                    continue
+                bulk = (thickness * step.moments[:, -1, -1])[usable]
+                selection = self._settle(step, np.sort(usable[np.argsort(-bulk)[:count]]))
+                if selection.count == count:
+                    return selection
+                best = selection if best is None or selection.count > best.count else best
+        assert best is not None
+        return best
+
+    def _thickness(self, step: Step) -> Array:
+        """The share of each class's cells that are interior."""
+        labels = step.labels[self.cells.known]
+        return np.bincount(labels, interior(step.labels)[self.cells.known]) / np.bincount(labels)
+
+    def _settle(self, step: Step, chosen: Array) -> Selection:
+        classes = mixture.classes(step.moments, self.noise).take(chosen)
+        costs = class_costs(self.cells.features, classes)
+        while True:
+            labels = smooth(costs, self.cells.trust, self.smoothing, backends.get("numpy"))
+            present = np.bincount(labels[self.cells.known], minlength=len(costs)) > 0
+            if present.all():
+                return Selection(classes, labels)
+            classes, costs = classes.take(present), costs[present]
+
+
+def interior(labels: Array) -> Array:
+    """The cells whose 8 neighbours share their label."""
+    return ndimage.minimum_filter(labels, 3) == ndimage.maximum_filter(labels, 3)

@@ -1,0 +1,49 @@
+"""From each cell's class costs to labels, by mean-field sweeps."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuseg.arrays import Array
+from gpuseg.backends.base import Backend
+from gpuseg.backends.numpy.mean_field import CERTAIN, NAT, WEIGHT_SHIFT
+
+TEMPERATURE = 7.5  # a cell's features overlap, so its likelihood overstates what it knows
+COST_UNIT = NAT / 2 / TEMPERATURE  # half, as a cell's evidence is added to its surroundings'
+RADIUS = 2  # of a cell's neighbourhood
+
+
+class Smoothing(NamedTuple):
+    """Whole-number settings, which a model keeps."""
+
+    weight: int = 56  # of the neighbours: 3.5 nats when they all agree
+    limit: int = 43  # on a cell's cost, 20 nats, so that no outlier overrules its neighbours
+    start: int = 3  # times the blurred evidence gives the first beliefs
+    sweeps: int = 2
+
+    @property
+    def reach(self) -> int:
+        """How many cells away a cost can change a label."""
+        return 1 + RADIUS * (1 + self.sweeps)
+
+
+def smooth(
+    costs: Array,
+    trust: Array | None,
+    smoothing: Smoothing,
+    backend: Backend,
+    labels: Array | None = None,
+) -> Array:
+    """Return labels (h, w) uint8 from 0, starting from `labels` or else from the costs alone."""
+    steps = backend.mean_field
+    evidence = steps.evidence(costs, smoothing.limit, trust)
+    evidence += steps.blur(evidence, 1)
+    if labels is None:
+        start = -smoothing.start << WEIGHT_SHIFT
+        beliefs = steps.beliefs(steps.blur(evidence, RADIUS), start, None)
+    else:
+        classes = backend.xp.arange(len(costs), dtype=np.uint8)
+        beliefs = (labels == classes[:, None, None]).astype(np.int16) * CERTAIN
+    for _ in range(smoothing.sweeps - 1):
+        beliefs = steps.beliefs(steps.blur(beliefs, RADIUS), smoothing.weight, evidence)
+    return steps.winners(steps.blur(beliefs, RADIUS), smoothing.weight, evidence)

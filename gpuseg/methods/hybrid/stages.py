@@ -1,0 +1,84 @@
+"""Class models for the sites finer than a cell, which move boundaries to the pixel."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuseg.arrays import Array
+from gpuseg.backends.numpy.gaussians import with_ones
+from gpuseg.backends.numpy.refine import NAT, Stage
+from gpuseg.methods import class_models
+from gpuseg.methods.base import Sample
+from gpuseg.methods.hybrid.features import CELL, Pyramid, has_texture
+from gpuseg.methods.hybrid.selection import interior
+
+EXAMPLES = 256  # parents of each class that a stage learns from
+FEW = 8  # a class with fewer interior cells than this learns from all of its cells
+SHRINK = 0.5  # sites' worth of the pooled covariance: next to nothing, so flat colours stay flat
+COLOUR_NOISE, ENERGY_NOISE = 4.0, 17.0  # the least variances
+TAIL = 10
+
+
+class Recipe(NamedTuple):
+    """In nats: the weight of unanimous neighbours and the most that a site's own cost counts."""
+
+    temperature: float
+    weight: float
+    limit: float
+    sweeps: int
+
+
+RECIPES = {
+    "half": Recipe(3, 5, 2.7, 3),  # half a cell
+    "quarter": Recipe(3, 5, 2.7, 3),
+    "colour": Recipe(1, 8, 12, 2),  # sites too small to have a texture
+}
+
+
+def sizes(scale: int) -> list[int]:
+    """The sides of the sites finer than a cell, from half a cell down to the pixel."""
+    return [scale >> halvings for halvings in range(1, scale.bit_length())]
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Draws sites of each class from the interior of the sample's coarse regions."""
+
+    pyramid: Pyramid
+    cells: list[Array]  # for each class, flat indices into the pyramid's grid of cells
+
+    @classmethod
+    def of(cls, sample: Sample, pyramid: Pyramid, labels: Array, known: Array) -> "Examples":
+        shape = pyramid.at(pyramid.scale).shape[1:]
+        places = sample.inner(np.arange(shape[0] * shape[1]).reshape(shape), pyramid.scale)
+        inner, cells = known & interior(labels), []
+        for k in range(labels[known].max() + 1):
+            deep = places[inner & (labels == k)]
+            cells.append(deep if len(deep) >= FEW else places[known & (labels == k)])
+        return cls(pyramid, cells)
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        """Return features (K, d, n) int16 of sites of `size` pixels, as many of each class."""
+        backend, scale = self.pyramid.backend, self.pyramid.scale
+        width, side = self.pyramid.at(scale).shape[2], scale // (2 * size)
+        chosen = np.hstack([cells[rng.integers(len(cells), size=EXAMPLES)] for cells in self.cells])
+        row, column = np.array(np.divmod(chosen, width)) * side + rng.integers(
+            side, size=(2, len(chosen))
+        )
+        parents = backend.upload(row * width * side + column)
+        features = backend.download(backend.refine.describe(self.pyramid.sites(size), parents))
+        by_class = features.reshape(len(features), 4, len(self.cells), -1).transpose(2, 0, 1, 3)
+        return by_class.reshape(len(self.cells), len(features), -1)
+
+
+def fit_stage(examples: list[Array], n_planes: int, size: int, scale: int) -> Stage:
+    """Model each class's example sites (d, n), of `size` pixels."""
+    name = "colour" if not has_texture(size, scale) else "half" if 2 * size == scale else "quarter"
+    recipe = RECIPES[name]
+    rows = [with_ones(features).astype(float) for features in examples]
+    noise = np.where(np.arange(len(examples[0])) < n_planes, COLOUR_NOISE, ENERGY_NOISE)
+    moments = np.array([x @ x.T for x in rows])
+    _, mean, covariance = class_models.estimate(moments, SHRINK, np.diag(noise))
+    classes = class_models.gaussians(mean, covariance, NAT / recipe.temperature, TAIL)
+    return Stage(classes, round(NAT * recipe.weight), round(NAT * recipe.limit), recipe.sweeps)

@@ -1,0 +1,69 @@
+"""From a tile's bands to planes of brightness and hues, with the holes filled."""
+
+import numpy as np
+
+from gpuseg.arrays import Array
+from gpuseg.backends.base import TOP_LEVEL, Backend
+from gpuseg.backends.numpy.linear import FULL_WEIGHT, MIX_SHIFT
+from gpuseg.methods import holes
+from gpuseg.methods.base import Tile
+
+MIX_PIXELS = 1 << 12  # that the hues are found from
+OPPONENTS = {2: [(1, -1)], 3: [(1, 0, -1), (-1, 2, -1)]}  # few bands need no choice of hues
+
+
+def fit_mixing(tile: Tile, count: int, gain: int, backend: Backend) -> Array:
+    """Weights (up to `count`, bands) int32 for the bands' mean, and the main ways they differ.
+
+    Each plane spans `gain` times the levels.
+    """
+    bands = len(tile.levels)
+    rows = [np.ones(bands)]
+    if bands in OPPONENTS:
+        rows += list(np.array(OPPONENTS[bands]))
+    elif bands > 1 and count > 1:
+        flat = tile.levels.reshape(bands, -1)
+        places = None if tile.valid is None else backend.xp.flatnonzero(tile.valid)
+        total = flat.shape[1] if places is None else len(places)
+        picks = backend.upload(np.random.default_rng(0).integers(total, size=MIX_PIXELS))
+        pixels = backend.download(flat[:, picks if places is None else places[picks]])
+        hues = np.linalg.svd(np.ones((1, bands)))[2][1:]  # a basis of all but the brightness
+        rows += list(np.linalg.eigh(np.cov(hues @ pixels))[1].T[::-1] @ hues)
+    weights = [(gain << MIX_SHIFT) * row / np.abs(row).sum() for row in rows[:count]]
+    return np.array(weights).astype(np.int32)
+
+
+def mixed(tile: Tile, mixing: Array, block: int, taps: Array, backend: Backend) -> Array:
+    """Return the planes (P, h, w) int16, none negative, so filled that filters see no hole.
+
+    A `block` with a valid pixel is filled from within; an empty one from the blocks under `taps`.
+    """
+    planes = holes.filled(tile, block, backend)
+    if mixing.tolist() != [[1 << MIX_SHIFT]]:
+        offsets = -TOP_LEVEL * np.minimum(mixing, 0).sum(1, dtype=np.int32, keepdims=True)
+        planes = backend.linear.mix(planes, np.hstack([mixing, offsets]))
+    if tile.valid is None:
+        return planes
+    shares = valid_shares(tile.valid, block)
+    around = backend.linear.blur(shrunk(planes, block, backend), taps, shares)
+    return backend.xp.where(grown(shares == 0, block), grown(around, block), planes)
+
+
+def valid_shares(valid: Array, side: int) -> Array:
+    """Each block's valid share in 0..FULL_WEIGHT, rounded up so that only an empty one has 0."""
+    shares = valid * np.uint8(FULL_WEIGHT)
+    for _ in range(side.bit_length() - 1):
+        shares = (holes.quad_sums(shares) + 3) >> 2
+    return shares
+
+
+def shrunk(planes: Array, factor: int, backend: Backend) -> Array:
+    """Planes (n, h, w) int16 at 1 / `factor` of the resolution, a power of 2."""
+    for _ in range(factor.bit_length() - 1):
+        planes = backend.pyramid.halve(planes)
+    return planes
+
+
+def grown(planes: Array, factor: int) -> Array:
+    """Repeat each value of the last two axes `factor` times each way."""
+    return planes.repeat(factor, -1).repeat(factor, -2) if factor > 1 else planes
