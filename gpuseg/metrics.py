@@ -100,7 +100,7 @@ def score(
         _best_match(table) / total,
         _adjusted_rand(table),
         _variation(table / total),
-        *(pixels / total for pixels in _region_scores(table)),
+        **{name: pixels / total for name, pixels in _region_scores(table).items()},
         n_found=table.shape[1],
         n_true=table.shape[0],
         pixels=total,
@@ -165,7 +165,7 @@ def _variation(shares: sparse.coo_array) -> float:
     return abs(float(variation_of_information(unused, unused, table=shares.tocsr()).sum()))
 
 
-def _region_scores(table: sparse.coo_array) -> tuple[float, ...]:
+def _region_scores(table: sparse.coo_array) -> dict[str, float]:
     """The pixels in CS, OS, US, ME and NE."""
     overlap, rows, columns = table.data, table.row, table.col
     true, found = table.sum(1), table.sum(0)
@@ -181,5 +181,6 @@ def _region_scores(table: sparse.coo_array) -> tuple[float, ...]:
     over, under = make_up(fills_found, rows, true), make_up(fills_true, columns, found)
     explained = correct | over | under
     missed, noise = np.delete(true, rows[explained]), np.delete(found, columns[explained])
-    groups = overlap[correct], overlap[over], overlap[under], missed, noise
-    return tuple(float(pixels.sum()) for pixels in groups)
+    groups = {"cs": overlap[correct], "os": overlap[over], "us": overlap[under]}
+    groups |= {"me": missed, "ne": noise}
+    return {name: float(pixels.sum()) for name, pixels in groups.items()}

@@ -51,8 +51,7 @@ class WithNodata(Conversion):
 
 
 class Decibels(Conversion):
-    """10 log10 of each value, which makes radar's speckle additive. Others than positive ones
-    have no logarithm, and are invalid."""
+    """10 log10 of each value, which makes radar's speckle additive. 0 or less is invalid."""
 
     def __init__(self, image: Source) -> None:
         super().__init__(image)

@@ -64,7 +64,7 @@ class Georeference:
         name = "" if crs is None else ":".join(crs.to_authority() or ()) or crs.to_proj4()
         return {
             "placement": "; ".join(ties) or "not georeferenced",
-            "CRS": name or (crs.to_wkt() if crs else ""),
+            "CRS": name.replace("=True", "") or (crs.to_wkt() if crs else ""),
             "pixel size": f"{size[0]:.6g} x {size[1]:.6g} {self.unit}" if size else "",
         }
 

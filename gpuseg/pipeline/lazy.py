@@ -52,7 +52,8 @@ class DaskSource(ArraySource):
 
     def add_window(self, graph: Graph, window: Window) -> str:
         """Add the tasks that make one window's `Pixels`, and return the key of the last."""
-        name, pieces, places = _new_name("window"), [], []
+        name, places = _new_name("window"), []
+        pieces: list[tuple[str, int]] = []
         index = self.index(window)
         axis = -1 if self.channel_axis is None else self.channel_axis
         for spans in product(*map(_spans, self._edges, index)):

@@ -86,8 +86,8 @@ class Chunks:
         try:
             pixels = decode(key[1])
             with self._lock:
-                room = BUDGET + sum(self._reserved.copy().values()) - _size(pixels)
-                while self._ready and self._size > room:
+                room = max(BUDGET, sum(self._reserved.copy().values()) + BUDGET // 4)
+                while self._ready and self._size + _size(pixels) > room:
                     self._drop(next(iter(self._ready)))
                 self._ready[key] = pixels
                 self._size += _size(pixels)
@@ -101,7 +101,7 @@ class Chunks:
                 del self._pending[key]
 
     def reserve(self, owner: object, size: int) -> None:
-        """Widen the budget by `size` bytes, in place of what `owner` reserved before."""
+        """Make room for `size` bytes, past the budget if need be, for one owner."""
         with self._lock:
             self._reserved.pop(owner, None)
             if size:

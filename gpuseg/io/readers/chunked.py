@@ -3,8 +3,8 @@
 import threading
 import weakref
 from abc import abstractmethod
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from math import isqrt, prod
 from typing import Any
 
@@ -23,6 +23,30 @@ TILE_BYTES = 1 << 19  # a chunk of tiles is about this large, so that calls cost
 STRIP_BYTES = 1 << 21  # and a chunk of rows
 OVERLAP = 512  # how far the next window is expected to reach back into this one: two halos
 WORKING_COPIES = 3  # of a chunk, while it is decoded
+
+
+class _Turns:
+    """A lock that goes to the waiting reader nearest the top, so that the decoder never rewinds."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._rows: list[int] = []  # of those that wait or read
+        self._busy = False
+
+    @contextmanager
+    def take(self, row: int) -> Iterator[None]:
+        mine = False
+        try:
+            with self._changed:
+                self._rows.append(row)
+                self._changed.wait_for(lambda: not self._busy and row == min(self._rows))
+                self._busy = mine = True
+            yield
+        finally:
+            with self._changed:
+                self._rows.remove(row)
+                self._busy &= not mine
+                self._changed.notify_all()
 
 
 class ChunkedRaster(Raster):
@@ -53,14 +77,14 @@ class ChunkedRaster(Raster):
         self.__setstate__({})
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("owner", "_turn")}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("owner", "_turns")
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self.owner = object()  # stands for this raster in the caches, without keeping it alive
-        self._turn: AbstractContextManager[Any] = (
-            threading.Lock() if self.sequential else nullcontext()
-        )
+        self._turns = _Turns()
         weakref.finalize(self, cache.release, self.owner)
 
     def close(self) -> None:
@@ -107,7 +131,7 @@ class ChunkedRaster(Raster):
         # Band by band in memory, as the decoders give them and the methods take them.
         values = np.empty((self.shape[2], *window.shape), self.dtype).transpose(1, 2, 0)
         valid = None
-        with self._turn:
+        with self._turns.take(window.top) if self.sequential else nullcontext():
             for place, chunk in cache.chunks.fetch(self.owner, places, self.decode):
                 part = Window(*map(max, window[:2], place[:2]), *map(min, window[2:], place[2:]))
                 there, here = part.within(place).slices, part.within(window).slices

@@ -1,6 +1,7 @@
 """PNG, JPEG and TIFF, which GDAL decodes."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -19,6 +20,7 @@ from gpuseg.io.readers.raster import Selection, damaged, probes
 from gpuseg.sources import Pixels
 from gpuseg.windows import Window
 
+ORIENTATION = 274  # the tag's number, in EXIF and TIFF
 PARTLY_CLEAR = 0.5  # an alpha band with more than this share between its extremes looks like data
 
 
@@ -45,9 +47,19 @@ def open_picture(path: Path, driver: str, selection: Selection) -> "EncodedRaste
     main = Dataset(path, driver)
     with gdal.session(path), main.open() as dataset:
         levels, turn = (dataset.shape,), dataset.tags().get("EXIF_Orientation", "")
-    orientation = int(turn) if turn.isdigit() else 1
+    orientation = int(turn) if turn.isdigit() else _png_orientation(path) if driver == "PNG" else 1
     layout = Layout(driver, main, [main], levels, orientation=orientation, one_strip=True)
     return EncodedRaster(layout, selection)
+
+
+def _png_orientation(path: Path) -> int:
+    """GDAL does not read a PNG's EXIF. Metadata that Pillow cannot read is as good as none."""
+    from PIL import Image, PngImagePlugin
+
+    exif = Image.Exif()
+    with suppress(OSError, SyntaxError, ValueError), PngImagePlugin.PngImageFile(path) as picture:
+        exif.load(picture.info.get("exif", b""))
+    return exif.get(ORIENTATION, 1)
 
 
 class EncodedRaster(ChunkedRaster):
@@ -76,7 +88,7 @@ class EncodedRaster(ChunkedRaster):
             given = (layout.channel_names[band] for band in bands.chosen)
             self.band_names = tuple(a or b for a, b in zip(given, bands.names, strict=True))
         tall, wide = self.block_shape = dataset.block_shapes[0]
-        words = [f"tiles of {tall} x {wide}" if wide < dataset.width else f"strips of {tall} rows"]
+        words = [f"tiles of {tall} x {wide}" if wide < dataset.width else f"{tall}-row strips"]
         words = ["rows that decode in order"] if self.sequential else words
         if coding := dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION"):
             words.append(coding)
@@ -115,8 +127,12 @@ class EncodedRaster(ChunkedRaster):
         def read_mask() -> Array:
             return self._with_page(0, lambda dataset: dataset.read_masks(1, window=area))
 
-        with gdal.session(self.path):
-            pixels = self._bands.interpret(self._read(self._bands.needed, window), read_mask)
+        try:
+            with gdal.session(self.path):
+                pixels = self._bands.interpret(self._read(self._bands.needed, window), read_mask)
+        except OSError:
+            cache.handles.release(self.owner)  # GDAL would give a bad block again, with no warning
+            raise
         if self.sequential and window.bottom == self.shape[0]:
             cache.handles.release(self.owner)  # a finished decoder may hold the whole image
         return pixels

@@ -15,6 +15,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.session import DummySession
 
+from gpuseg.io.readers.complaints import complaints
 from gpuseg.io.readers.raster import damaged
 
 CACHE_BYTES = 32 << 20  # GDAL's own cache only passes blocks on: the chunks are cached by us
@@ -25,6 +26,7 @@ OPTIONS = {
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # that path checks no checksum and misses truncation
     "GTIFF_IGNORE_READ_ERRORS": "NO",
 }
+BAD_JPEG = ("Corrupt JPEG data", "Premature end of JPEG")  # within a TIFF, only ever warnings
 
 _lock = threading.Lock()
 _readers = 0
@@ -71,13 +73,19 @@ def _check_sidecars(path: Path) -> None:
 def session(path: Path) -> Iterator[None]:
     """Apply our settings for a while, and report GDAL's errors as being about `path`."""
     try:
-        with _small_cache(), rasterio.Env(session=DummySession(), **OPTIONS):
+        with (
+            _small_cache(),
+            rasterio.Env(session=DummySession(), **OPTIONS),
+            complaints("rasterio._err", BAD_JPEG) as warned,
+        ):
             yield
     except (RasterioError, CPLE_BaseError) as error:
         cause: BaseException = error
         while cause.__cause__ is not None:
             cause = cause.__cause__
         raise damaged(path, cause) from error
+    if warned:
+        raise damaged(path, warned[0])
 
 
 @contextmanager

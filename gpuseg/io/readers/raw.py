@@ -36,7 +36,7 @@ def open_npy(path: Path, selection: Selection) -> "RawRaster":
     selection.check_plane(1)
     try:
         array = np.load(path, mmap_mode="r", allow_pickle=False)
-    except (ValueError, EOFError, OverflowError) as error:
+    except Exception as error:  # a damaged header fails in many ways
         raise damaged(path, error) from error
     order: Literal["C", "F"] = "C" if array.flags.c_contiguous else "F"
     stored = StoredArray(path, array.dtype, array.offset, array.shape, order)

@@ -1,19 +1,19 @@
 """Which pages of a TIFF are channels, planes and levels. tifffile says, and others decode."""
 
-import logging
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from math import prod
 from pathlib import Path
 
 import numpy as np
-from tifffile import TiffFile, TiffPageSeries
+from tifffile import TiffFile, TiffFileError, TiffPageSeries
 
+from gpuseg import limits
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.readers import gdal, tiff_metadata
-from gpuseg.io.readers.encoded import EncodedRaster, Layout
+from gpuseg.io.readers.complaints import complaints
+from gpuseg.io.readers.encoded import ORIENTATION, EncodedRaster, Layout
 from gpuseg.io.readers.gdal import Dataset
 from gpuseg.io.readers.raster import Raster, Selection, damaged
 from gpuseg.io.readers.raw import RawRaster, StoredArray
@@ -22,12 +22,16 @@ from gpuseg.io.readers.slide import SlideRaster
 FORMATS = {"ome": "OME-TIFF", "imagej": "ImageJ TIFF", "svs": "Aperio slide", "qpi": "QPTIFF"}
 VENDORS = ("ndpi", "scn", "bif", "philips")  # whose tiles only OpenSlide places rightly
 JPEG_2000 = (33003, 33004, 33005, 34712)
+# What tifffile logs of a damaged file, at levels that differ between its versions.
+DAMAGE = ("invalid page offset", "invalid offset", "invalid value offset", "corrupted")
 SIDE_PICTURES = ("label", "macro", "thumbnail", "overview", "label image", "macro image")
-ORIENTATION = 274
 
 
 def open_tiff(path: Path, selection: Selection) -> Raster:
     """Open a TIFF with the reader that suits it."""
+    if not selection.level:  # before tifffile, which takes seconds to list millions of tiles
+        with suppress(OSError), gdal.session(path), Dataset(path, "GTiff").open() as dataset:
+            limits.check_size(*dataset.shape, 1)
     with _parsed(path) as tiff:
         first = tiff.pages.first
         if first.compression in JPEG_2000 or any(getattr(tiff, f"is_{v}") for v in VENDORS):
@@ -42,32 +46,23 @@ def open_tiff(path: Path, selection: Selection) -> Raster:
 
 
 @contextmanager
-def _parsed(path: Path) -> Iterator[TiffFile]:
+def _parsed(path: Path, **flags: bool) -> Iterator[TiffFile]:
     """tifffile logs damage and goes on with the pages it has, which would be another image."""
-    problems, thread = [], threading.get_ident()
-
-    def note(record: logging.LogRecord) -> bool:
-        if record.thread == thread and record.levelno >= logging.ERROR:
-            problems.append(record.getMessage())
-        return record.thread != thread
-
-    logger = logging.getLogger("tifffile")
-    logger.addFilter(note)
-    try:
+    with complaints("tifffile", DAMAGE) as problems, ExitStack() as stack:
         try:
-            tiff = TiffFile(path)
+            tiff = stack.enter_context(TiffFile(path, **flags))
+            problems += [] if tiff.series else ["it holds no image"]
         except Exception as error:  # a damaged header fails in many ways
             raise damaged(path, error) from error
-        with tiff:
-            try:
-                problems += [] if tiff.series else ["it holds no image"]
-            except Exception as error:
-                raise damaged(path, error) from error
-            if problems:
-                raise damaged(path, problems[0])
+        if problems and not flags and all("shaped" in problem for problem in problems):
+            # Programs that edit a file leave tifffile's own note of its shape out of date.
+            tiff = stack.enter_context(_parsed(path, is_shaped=False))
+        elif problems:
+            raise damaged(path, problems[0])
+        try:
             yield tiff
-    finally:
-        logger.removeFilter(note)
+        except TiffFileError as error:  # most pages are parsed only when they are wanted
+            raise damaged(path, error) from error
 
 
 def _is_scene(series: TiffPageSeries) -> bool:
@@ -155,9 +150,10 @@ def _pages(path: Path, level: TiffPageSeries, axes: str, plane: int) -> list[Dat
     numbers = np.moveaxis(numbers, channels, range(-len(channels), 0))
     numbers = numbers.reshape(-1, prod(outer[index][1] for index in channels))
     pages = [level[number] if number < len(level) else None for number in numbers[plane].tolist()]
-    if any(page is None for page in pages):
+    found = [page for page in pages if page is not None]
+    if len(found) < len(pages):
         raise damaged(path, "some of its pages, or the files that hold them, are missing")
-    return [Dataset(_home(path, page.parent), "GTiff", page.offset) for page in pages]
+    return [Dataset(_home(path, page.parent), "GTiff", page.offset) for page in found]
 
 
 def _home(path: Path, part: TiffFile) -> Path:
