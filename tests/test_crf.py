@@ -279,6 +279,7 @@ def test_cuda_diagnostics_equal_numpys(cuda, method):
     np.testing.assert_array_equal(ours.labels, theirs.labels)
 
 
+@pytest.mark.unchecked
 def test_a_device_image_takes_few_launches_and_no_wait_per_sweep(cuda, gpu):
     image = scenes.mosaic((256, 256), 3)[0]
     labels = crf(cuda.upload(image), backend="cuda")

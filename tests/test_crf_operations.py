@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gpuseg.backends.base import TOP_LEVEL
-from gpuseg.backends.pyramid import FEATURE_LIMIT, PROJECT_SHIFT, Cells, Grid, Linear
+from gpuseg.backends.grids import FEATURE_LIMIT, PROJECT_SHIFT, Cells, Grid, Linear
 from gpuseg.methods.voting import split_threshold
 from gpuseg.windows import Window
 

@@ -4,7 +4,7 @@ import cupy
 import numpy as np
 
 from gpuseg.backends.cuda.launch import launch
-from gpuseg.backends.pyramid import NARROW_SIDE, Cells, Grid, coarser
+from gpuseg.backends.grids import NARROW_SIDE, Cells, Grid, coarser
 from gpuseg.windows import Window
 
 BLOCK = (64, 4)

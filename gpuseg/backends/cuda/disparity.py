@@ -5,7 +5,7 @@ import numpy as np
 
 from gpuseg.arrays import Array
 from gpuseg.backends.cuda.launch import launch
-from gpuseg.backends.pyramid import Linear
+from gpuseg.backends.grids import Linear
 
 THREADS = 256
 KERNELS = ("disparities", "project")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuseg.arrays import Array
-from gpuseg.backends.pyramid import Cells, Grid, coarser
+from gpuseg.backends.grids import Cells, Grid, coarser
 from gpuseg.windows import Window
 
 STRIP = 1 << 16  # sites times bands at a time, to stay in the cache

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuseg.arrays import Array
-from gpuseg.backends.pyramid import FEATURE_LIMIT, PROJECT_SHIFT, Linear
+from gpuseg.backends.grids import FEATURE_LIMIT, PROJECT_SHIFT, Linear
 
 
 def disparities(features: Array, first: Array, second: Array) -> Array:

@@ -5,7 +5,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist
 
 from gpuseg.arrays import Array
-from gpuseg.backends.pyramid import NAT, Linear
+from gpuseg.backends.grids import NAT, Linear
 from gpuseg.methods.crf.metric import as_linear, covariance
 from gpuseg.methods.crf.survey import Survey
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuseg.arrays import Array
 from gpuseg.backends.base import Backend
-from gpuseg.backends.pyramid import NAT, Grid
+from gpuseg.backends.grids import NAT, Grid
 from gpuseg.methods import voting
 from gpuseg.methods.crf import classes, metric, pyramid
 from gpuseg.methods.crf.settings import Crf

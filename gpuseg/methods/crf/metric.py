@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuseg.arrays import Array
 from gpuseg.backends.base import TOP_LEVEL, Backend
-from gpuseg.backends.pyramid import MAX_AXES, PROJECT_SHIFT, Linear
+from gpuseg.backends.grids import MAX_AXES, PROJECT_SHIFT, Linear
 from gpuseg.methods.crf.survey import Survey
 
 NEARBY = [(0, 0), (0, 2), (2, 0)]  # a site, and the nearest whose windows do not overlap its own

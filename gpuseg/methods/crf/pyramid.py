@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuseg.arrays import Array, round_up
 from gpuseg.backends.base import Backend
-from gpuseg.backends.pyramid import Cells, Grid
+from gpuseg.backends.grids import Cells, Grid
 from gpuseg.methods.base import Tile
 from gpuseg.windows import Window
 
