@@ -24,7 +24,7 @@ class Model:
 
     labeller: Labeller
     dtype: np.dtype[Any]  # of the images it was fitted on
-    # The `bands`, `level` and `log` that its files were opened with; None if it saw only arrays.
+    # The options of `gpuseg.open` that change what its classes mean; None if it saw only arrays.
     reading: Mapping[str, Any] | None = None
 
     @property
@@ -62,7 +62,7 @@ class Model:
     ) -> Array:
         """Label an image with this model's classes. Arguments and result are as in `segment`.
 
-        A path is opened with the `bands`, `level` and `log` that the model was fitted with.
+        A path is opened with the model's `reading` options.
         Raises ValueError if the image's bands or value range do not suit the model.
         """
         source = as_source(self._opened(image), mask, channel_axis)
@@ -117,7 +117,7 @@ def _check_reading(fitted: Mapping[str, Any], given: Mapping[str, Any]) -> None:
     if fitted.get("log") != given.get("log"):
         how = "with" if fitted.get("log") else "without"
         raise ValueError(f"the model was fitted {how} log: read the image {how} it too")
-    for name, default in (("bands", "all"), ("level", 0)):
+    for name, default in (("bands", "all"), ("level", 0), ("skip_glass", False)):
         then, now = fitted.get(name, default), given.get(name, default)
         if then != now:
             message = f"the model was fitted with {name} {then}, and the image is read with {now}"

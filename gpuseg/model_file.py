@@ -140,11 +140,12 @@ def _reading(header: Mapping[str, Any]) -> dict[str, Any] | None:
     if header["reading"] is None:
         return None
     reading = dict(header["reading"])
+    flags = ("log", "skip_glass")
     numbers = [reading.get("level", 0), *reading.get("bands", ())]
     if (
-        not reading.keys() <= {"bands", "level", "log"}
+        not reading.keys() <= {"bands", "level", *flags}
         or not all(isinstance(number, int) and number >= 0 for number in numbers)
-        or not isinstance(reading.get("log", False), bool)
+        or not all(isinstance(reading.get(flag, False), bool) for flag in flags)
     ):
         raise ValueError("its reading options are impossible")
     return reading

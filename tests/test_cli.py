@@ -236,6 +236,16 @@ def test_a_model_brings_its_reading_options(run):
     assert "without --log" in run("segment in.tif -o c.tif --model m --log")[2]
 
 
+def test_a_model_of_tissue_leaves_glass_out(run):
+    tissue = IMAGE // 2 + np.array([100, 0, 90], np.uint8)
+    save_scene("slide.tif", np.hstack([tissue, np.full_like(tissue, 245)]))
+    run("fit slide.tif -o m --skip-glass")
+    assert run("segment slide.tif -o a.npy --model m -q") == (0, "", "")
+    assert np.load("a.npy")[:, :100].all() and not np.load("a.npy")[:, -50:].any()
+    assert "note:" in run("segment slide.tif -o b.npy --model m --no-skip-glass")[2]
+    assert np.load("b.npy").all()
+
+
 def test_tiles_go_to_a_cluster(run):
     from distributed import LocalCluster
 

@@ -29,7 +29,8 @@ def run(args: Namespace) -> int:
 def describe(model: Model) -> str:
     """A model in one line, with the reading options that it keeps."""
     flags = [
-        f" --{name}" if value is True else f" --{name} {str(value).strip('[]').replace(' ', '')}"
+        f" --{name.replace('_', '-')}"
+        + ("" if value is True else f" {str(value).strip('[]').replace(' ', '')}")
         for name, value in (model.reading or {}).items()
     ]
     return (

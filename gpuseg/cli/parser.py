@@ -12,7 +12,7 @@ EXAMPLES = """examples:
   gpuseg segment photo.jpg -o labels.png --overlay look.jpg
   gpuseg segment scene.tif -o classes.tif -k 6 --csv areas.csv --polygons classes.geojson
   gpuseg fit slides/ -o tissue.model --skip-glass
-  gpuseg segment slides/ -o 'labels/{stem}.ome.tif' --model tissue.model --skip-glass"""
+  gpuseg segment slides/ -o 'labels/{stem}.ome.tif' --model tissue.model"""
 
 
 class Parser(argparse.ArgumentParser):
@@ -107,8 +107,12 @@ def _add_reading(parser: Parser) -> None:
     add("--level", type=int, metavar="N", help="pyramid level; 0 is the finest")
     add("--plane", type=int, metavar="N", help="plane of a stack or series, from 0")
     add("--channel-axis", type=int, metavar="N", help="which axis of a plain array is channels")
-    add("--log", action="store_true", help="take logarithms first, for radar")
-    add("--skip-glass", action="store_true", help="leave a slide's bare glass unlabelled")
+    add("--log", action="store_true", default=None, help="take logarithms first, for radar")
+    add(
+        "--skip-glass",
+        action=argparse.BooleanOptionalAction,
+        help="leave a slide's bare glass unlabelled",
+    )
 
 
 def _add_products(parser: Parser) -> None:

@@ -60,7 +60,7 @@ def _load_model(args: Namespace) -> Model:
     if args.log and model.reading is not None and not model.reading.get("log"):
         raise ValueError(f"{args.model} was fitted without --log: leave it out, or fit with it")
     for name, value in (model.reading or {}).items():
-        if getattr(args, name) is None or name == "log":
+        if getattr(args, name) is None:
             setattr(args, name, value)
     return model
 
@@ -85,7 +85,7 @@ def _segment(
             model = gpuseg.fit(image, **options)
         settings = {"seed": options.get("rng"), "model": args.model and args.model.name}
         settings |= {"set": method.changes(args) or None, "nodata": args.nodata}
-        settings |= {"plane": args.plane, "skip_glass": args.skip_glass or None}
+        settings |= {"plane": args.plane, "channel_axis": args.channel_axis}
         settings |= {"mask": args.mask and inputs.filled(args.mask, path).name}
         if model:
             labels: Any = _stream(model, image, args)

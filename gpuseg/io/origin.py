@@ -15,7 +15,7 @@ def unmasked(source: Source | None) -> Any:
 
 
 def reading_of(source: Source | None) -> Mapping[str, Any] | None:
-    """The `bands`, `level` and `log` that a file was opened with, or None for an array."""
+    """The options that a file was opened with and a model keeps, or None for an array."""
     return getattr(unmasked(source), "reading", None)
 
 

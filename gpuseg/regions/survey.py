@@ -33,9 +33,9 @@ class Survey:
         self._ids = np.zeros(count, np.uint32)
         self._ids[order] = np.arange(1, len(order) + 1)
         # By id. Ids count from 1 in the reading order of first pixels, and 0 is no region.
-        self.labels = np.append(0, self._graph.labels[order])
-        self.sizes = np.append(0, self._graph.sizes[order])
-        self.bottoms = np.append(0, bottom[order])  # of the lowest block that a region is in
+        self.labels = np.insert(self._graph.labels[order], 0, 0)
+        self.sizes = np.insert(self._graph.sizes[order], 0, 0)
+        self.bottoms = np.insert(bottom[order], 0, 0)  # of the lowest block that a region is in
 
     def ids(self) -> Blocks:
         """The image of region ids, 0 on invalid pixels."""
