@@ -28,6 +28,8 @@ WRITERS = {
     "a.npy": np.save,
     "fortran.npy": lambda path, values: np.save(path, np.asfortranarray(values)),
     "plain.tif": tifffile.imwrite,
+    "planar.tif": lambda path, v: tifffile.imwrite(path, v.transpose(2, 0, 1), photometric="rgb"),
+    "plain-tiles.tif": lambda path, values: tifffile.imwrite(path, values, tile=(16, 32)),
     "strips.tif": lambda path, values: save(path, values, compress="deflate", blockysize=8),
     "tiles.tif": lambda path, v: tifffile.imwrite(path, v, tile=(32, 32), compression="zlib"),
     "jpeg.tif": lambda path, values: save(path, values, compress="jpeg", tiled=True),
@@ -82,7 +84,7 @@ def test_windows_from_many_threads_and_a_pickled_copy(tmp_path, name, decoded):
         assert_array_equal(pixels.values, whole[window.slices])
 
 
-@pytest.mark.parametrize("name", ["a.png", "a.jpg", "strips.tif", "tiles.tif"])
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "planar.tif", "strips.tif", "tiles.tif"])
 def test_tiles_in_row_order_decode_each_block_once_in_bounded_memory(tmp_path, name, decoded):
     image = gpuseg.open(written(tmp_path, name, (600, 320, 3)))
     for window in cover((600, 320), 128):

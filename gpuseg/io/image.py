@@ -28,7 +28,7 @@ class Image(Source):
     _mask: Source | None
     files: tuple[Path, ...]  # every file that it is read from, masks and sidecars too
     georeference: Georeference
-    reading: Mapping[str, Any]  # the `bands`, `level` and `log` given, which a model keeps
+    reading: Mapping[str, Any]  # the options given that a model keeps, such as `bands`
     _choices: Mapping[str, str]  # the rest of how it is read, in words
 
     ndim = 3

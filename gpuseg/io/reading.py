@@ -97,7 +97,7 @@ def open(
         invalid.append("0 or less, which has no logarithm")
     for notice in raster.notices:
         warnings.warn(f"{raster.path.name}: {notice}", ImageNotice, stacklevel=2)
-    return _image(raster, pixels, mask, selection, invalid, bool(log))
+    return _image(raster, pixels, mask, selection, invalid, bool(log), bool(skip_glass))
 
 
 def open_labels(path: str | os.PathLike[str]) -> Image:
@@ -112,7 +112,7 @@ def open_labels(path: str | os.PathLike[str]) -> Image:
         pixels = ColourCodes(pixels)
     if pixels.shape[2] != 1:
         raise ValueError(f"labels and masks have one band, but {raster.path} has {pixels.shape[2]}")
-    return _image(raster, pixels, None, selection, list(raster.invalid), log=False)
+    return _image(raster, pixels, None, selection, list(raster.invalid))
 
 
 def _as_bands(bands: Iterable[int] | None) -> tuple[int, ...] | None:
@@ -159,10 +159,12 @@ def _image(
     mask: Source | None,
     selection: Selection,
     invalid: list[str],
-    log: bool,
+    log: bool = False,
+    skip_glass: bool = False,
 ) -> Image:
     place = raster.georeference.transposed() if raster.orientation >= 5 else raster.georeference
-    reading = {"bands": list(selection.bands or ()), "level": selection.level, "log": log}
+    reading = {"bands": list(selection.bands or ()), "level": selection.level}
+    reading |= {"log": log, "skip_glass": skip_glass}
     invalid += ["NaN or infinite"] * (raster.dtype.kind == "f")
     choices = {
         "level": str(selection.level) * (len(raster.levels) > 1),

@@ -88,6 +88,8 @@ class EncodedRaster(ChunkedRaster):
             given = (layout.channel_names[band] for band in bands.chosen)
             self.band_names = tuple(a or b for a, b in zip(given, bands.names, strict=True))
         tall, wide = self.block_shape = dataset.block_shapes[0]
+        if layout.pages[0].direct_until:
+            self.block_shape = 1, wide
         words = [f"tiles of {tall} x {wide}" if wide < dataset.width else f"{tall}-row strips"]
         words = ["rows that decode in order"] if self.sequential else words
         if coding := dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION"):

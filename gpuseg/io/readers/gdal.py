@@ -40,15 +40,23 @@ class Dataset:
     path: Path
     driver: str
     offset: int | None = None  # of the page's directory
-    options: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    options: Mapping[str, Any] = field(default_factory=dict)
+    # If set, uncompressed rows are read past GDAL's blocks. That would not notice a short file.
+    direct_until: int = 0
 
     def open(self) -> DatasetReader:
         """Open it, within `session`."""
         _check_sidecars(self.path)
+        if self.direct_until and self.path.stat().st_size < self.direct_until:
+            raise damaged(self.path, "it ends before its pixels do")
         name = str(self.path) if self.offset is None else f"GTIFF_DIR:off:{self.offset}:{self.path}"
         # A TIFF palette's top byte is its 8-bit colour, where GDAL would guess at a divisor.
         options = {"COLOR_TABLE_MULTIPLIER": 256} if self.driver == "GTiff" else {}
-        with _lock, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        with (
+            _lock,
+            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+            rasterio.Env(session=DummySession(), GTIFF_DIRECT_IO=bool(self.direct_until)),
+        ):
             dataset = rasterio.open(name, driver=self.driver, **options, **self.options)
         if "OVERVIEW_FILE" in map(str.upper, dataset.tags(ns="OVERVIEWS")):
             dataset.close()

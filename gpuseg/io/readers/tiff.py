@@ -7,7 +7,7 @@ from math import prod
 from pathlib import Path
 
 import numpy as np
-from tifffile import TiffFile, TiffFileError, TiffPageSeries
+from tifffile import TiffFile, TiffFileError, TiffPage, TiffPageSeries
 
 from gpuseg import limits
 from gpuseg.io.georeference import Georeference
@@ -24,6 +24,7 @@ VENDORS = ("ndpi", "scn", "bif", "philips")  # whose tiles only OpenSlide places
 JPEG_2000 = (33003, 33004, 33005, 34712)
 # What tifffile logs of a damaged file, at levels that differ between its versions.
 DAMAGE = ("invalid page offset", "invalid offset", "invalid value offset", "corrupted")
+DIRECT_COLOURS = (1, 2)  # min-is-black and RGB, which GDAL can read without its blocks
 SIDE_PICTURES = ("label", "macro", "thumbnail", "overview", "label image", "macro image")
 
 
@@ -31,7 +32,7 @@ def open_tiff(path: Path, selection: Selection) -> Raster:
     """Open a TIFF with the reader that suits it."""
     if not selection.level:  # before tifffile, which takes seconds to list millions of tiles
         with suppress(OSError), gdal.session(path), Dataset(path, "GTiff").open() as dataset:
-            limits.check_size(*dataset.shape, 1)
+            limits.check_size(dataset.height, dataset.width, 1)
     with _parsed(path) as tiff:
         first = tiff.pages.first
         if first.compression in JPEG_2000 or any(getattr(tiff, f"is_{v}") for v in VENDORS):
@@ -114,6 +115,8 @@ def _layout(
         levels = tuple((s.keyframe.imagelength, s.keyframe.imagewidth) for s in series.levels)
         selection.check_level(len(levels))
         pages = _pages(path, series.levels[selection.level], _axes(series, selection), plane)
+    if len(series) == 1 and not selection.level and _has_a_strip_for_each_band(key):
+        pages = [replace(pages[0], direct_until=key.dataoffsets[0] + key.nbytes)]
     names = tiff_metadata.channel_names(tiff, series)
     name = "GeoTIFF" if tiff.is_geotiff else "BigTIFF" if tiff.is_bigtiff else "TIFF"
     return Layout(
@@ -127,6 +130,17 @@ def _layout(
         indexed=len(pages) == 1 and series.kind not in ("imagej", "ome"),
         one_strip=key.compression != 1 and not key.is_tiled and key.rowsperstrip >= levels[0][0],
     )
+
+
+def _has_a_strip_for_each_band(page: TiffPage) -> bool:
+    """As tifffile writes (bands, H, W), uncompressed. GDAL's blocks would be whole bands."""
+    plain = (
+        page.is_contiguous
+        and page.predictor == 1
+        and not page.is_tiled
+        and page.photometric in DIRECT_COLOURS
+    )
+    return plain and page.axes == "SYX" and page.rowsperstrip >= page.imagelength
 
 
 def _overviews(main: Dataset) -> list[tuple[tuple[int, int], Dataset]]:
