@@ -14,6 +14,15 @@ using u64 = unsigned long long;
 constexpr int TOP_LEVEL = 1023;  // as in gpuseg/backends/base.py
 constexpr u32 FULL_WARP = 0xffffffffu;
 
+// N values that are loaded or stored in one instruction.
+template <class T, int N>
+struct alignas(sizeof(T) * N) Run {
+    T at[N];
+};
+
+// This thread's place among all those along x.
+__device__ __forceinline__ i64 thread_index() { return (i64)blockIdx.x * blockDim.x + threadIdx.x; }
+
 // The sum of `value` over a whole warp, in every lane.
 template <class T>
 __device__ __forceinline__ T warp_sum(T value) {

@@ -28,15 +28,23 @@ class Backend(ABC):
     workers: int  # tiles worth working on at once
 
     if TYPE_CHECKING:
-        from gpuseg.backends.numpy import (
+        from gpuseg.backends.numpy import (  # type: ignore[misc]
             blocks,
+            claims,
             disparity,
+            gabor,
             gaussians,
+            icm,
+            linear,
+            mean_field,
+            pyramid,
             quantise,
-            sites,
+            refine,
+            relabel,
+            texture,
             two_means,
             vote,
-        )  # type: ignore[misc]
+        )
     else:
 
         def __getattr__(self, group: str) -> ModuleType:

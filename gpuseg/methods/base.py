@@ -92,6 +92,11 @@ class Classifier(ABC):
     def halo(self) -> int:
         """No pixel further than this from an aligned block bears on that block's labels."""
 
+    @property
+    def magnification(self) -> int:
+        """How many times larger than a tile, each way, the method's working arrays are."""
+        return 1
+
     @abstractmethod
     def label(self, tile: Tile, backend: Backend) -> Array:
         """Return new uint8 labels (h, w) in 1..n_classes; the pipeline clears invalid pixels."""

@@ -20,6 +20,7 @@ SOURCES = Path(__file__).parents[2] / "kernels"
 MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_BLOCK = (1024, 1024, 64)
 MAX_THREADS = 1024
+THREADS = 256  # of a block, where a kernel has no reason to care
 
 _compiled: dict[tuple[int, str, str], Any] = {}  # by device, module and kernel
 _lock = threading.Lock()
@@ -54,6 +55,11 @@ def launch(
     device = cupy.cuda.runtime.getDevice()
     values = tuple(_argument(kernel, index, arg, device) for index, arg in enumerate(args))
     _function(device, module, kernel, shared)(grid, block, values, shared_mem=shared)
+
+
+def launch_over(count: int, module: str, kernel: str, *args: object, planes: int = 1) -> None:
+    """`launch` at least `count` threads along x, for each of `planes` blocks along y."""
+    launch(module, kernel, (-(-count // THREADS), planes), (THREADS,), *args)
 
 
 def options() -> tuple[str, ...]:

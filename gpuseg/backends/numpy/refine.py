@@ -14,7 +14,7 @@ from gpuseg.backends.numpy.gaussians import Gaussians, affine_maps, cost_of, wit
 
 CERTAIN = 255  # a child's belief in the rival
 NAT = 64  # steps of a cost: this slope is the logistic function's at one half
-TAPS = (2, 4, 4, 4, 2)  # how much the finer sites round a child count, down and across
+TAPS = (3, 3, 4, 3, 3)  # how much the finer sites round a child count, down and across
 BATCH = 1 << 12  # parents worked on at a time, to stay in the cache
 
 
@@ -23,7 +23,7 @@ class Sites(NamedTuple):
 
     means: Array  # (P, 2h, 2w) int16
     planes: Array | None  # (1, 2h * step, 2w * step) int16, for their `texture.energies`
-    step: int  # 2 or 4
+    step: int  # 2 or 4, or 0 with no planes
 
 
 class Stage(NamedTuple):
@@ -41,7 +41,10 @@ class Stage(NamedTuple):
 
 
 def describe(sites: Sites, parents: Array) -> Array:
-    """Return the features (d, 4, n) int16 of the children of `parents`, flat int64 indices."""
+    """Return features (d, 4, n) int16, any energies and then the means, of parents' children.
+
+    `parents` (n >= 1,) are flat int64 indices.
+    """
     row, column = np.divmod(parents, sites.means.shape[2] // 2)
     means = _patches(sites.means, 2 * row, 2 * column, 2).reshape(len(sites.means), 4, -1)
     if sites.planes is None:
@@ -55,7 +58,7 @@ def describe(sites: Sites, parents: Array) -> Array:
     maps = texture.responses(padded, (side + 2) * count, count, scratch)
     columns = maps.reshape(len(maps), 2, step, side + 2, count).sum(2, dtype=np.int16)
     sums = columns[:, :, :side].reshape(len(maps), 4, step, count).sum(2, dtype=np.int16)
-    return np.concatenate([means, texture.log_energy(sums, step)], dtype=np.int16)
+    return np.concatenate([texture.log_energy(sums, step), means], dtype=np.int16)
 
 
 def split(labels: Array, sites: Sites, stage: Stage) -> Array:
@@ -63,7 +66,7 @@ def split(labels: Array, sites: Sites, stage: Stage) -> Array:
 
     Beyond the edge, parents repeat the nearest one, children and all.
     """
-    finer = doubled(labels)
+    finer = _doubled(labels)
     parents = _contested(labels)
     if not len(parents):
         return finer
@@ -92,7 +95,7 @@ def split(labels: Array, sites: Sites, stage: Stage) -> Array:
     return finer
 
 
-def doubled(labels: Array) -> Array:
+def _doubled(labels: Array) -> Array:
     """Give each parent's label (h, w) uint8 to its four children."""
     pairs = labels.astype(np.uint16)
     pairs *= 0x101

@@ -22,7 +22,7 @@ from gpuseg.methods.hybrid.smoothing import Smoothing, smooth
 
 # What the operations' 16-bit sums have room for.
 SMOOTHING_BOUNDS = Smoothing(weight=255, limit=63, start=3, sweeps=8)
-STAGE_BOUNDS = {"weight": 4096, "limit": 1 << 15, "sweeps": 8}
+STAGE_BOUNDS = {"weight": 4096, "limit": 1 << 14, "sweeps": 8}
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from gpuseg.backends.numpy.gaussians import with_ones
 from gpuseg.backends.numpy.refine import NAT, Stage
 from gpuseg.methods import class_models
 from gpuseg.methods.base import Sample
-from gpuseg.methods.hybrid.features import CELL, Pyramid, has_texture
+from gpuseg.methods.hybrid.features import Pyramid, has_texture
 from gpuseg.methods.hybrid.selection import interior
 
 EXAMPLES = 256  # parents of each class that a stage learns from
@@ -29,11 +29,9 @@ class Recipe(NamedTuple):
     sweeps: int
 
 
-RECIPES = {
-    "half": Recipe(3, 5, 2.7, 3),  # half a cell
-    "quarter": Recipe(3, 5, 2.7, 3),
-    "colour": Recipe(1, 8, 12, 2),  # sites too small to have a texture
-}
+TEXTURED = Recipe(temperature=3, weight=4.5, limit=2.7, sweeps=3)
+# For sites too small to have a texture. A plain colour outweighs the neighbours, so corners stay.
+PLAIN = Recipe(temperature=1, weight=7, limit=12, sweeps=2)
 
 
 def sizes(scale: int) -> list[int]:
@@ -74,10 +72,10 @@ class Examples:
 
 def fit_stage(examples: list[Array], n_planes: int, size: int, scale: int) -> Stage:
     """Model each class's example sites (d, n), of `size` pixels."""
-    name = "colour" if not has_texture(size, scale) else "half" if 2 * size == scale else "quarter"
-    recipe = RECIPES[name]
+    recipe = TEXTURED if has_texture(size, scale) else PLAIN
     rows = [with_ones(features).astype(float) for features in examples]
-    noise = np.where(np.arange(len(examples[0])) < n_planes, COLOUR_NOISE, ENERGY_NOISE)
+    noise = np.full(len(examples[0]), ENERGY_NOISE)
+    noise[-n_planes:] = COLOUR_NOISE
     moments = np.array([x @ x.T for x in rows])
     _, mean, covariance = class_models.estimate(moments, SHRINK, np.diag(noise))
     classes = class_models.gaussians(mean, covariance, NAT / recipe.temperature, TAIL)
