@@ -1,5 +1,6 @@
 """What pixels a file holds."""
 
+import io
 import sys
 
 import numpy as np
@@ -331,3 +332,76 @@ def test_openslide_reads_levels(tmp_path):
 def test_options_that_do_not_suit(tif, options, message):
     with pytest.raises(ValueError, match=message):
         gpuseg.open(save(tif, noise(8, 8, 2)), **options)
+
+
+def test_a_jpeg_2000_slide_goes_to_openslide(tmp_path):
+    pytest.importorskip("openslide")
+    values, path, coded = noise(64, 64, 3), tmp_path / "a.svs", io.BytesIO()
+    PIL.Image.fromarray(values).save(coded, "JPEG2000", no_jp2=True)
+    layout = {"shape": values.shape, "dtype": "u1", "tile": (64, 64), "compression": "zlib"}
+    description = "Aperio Image Library\n|MPP = 0.25"
+    tifffile.imwrite(
+        path, iter([coded.getvalue()]), description=description, metadata=None, **layout
+    )
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        tiff.pages.first.tags["Compression"].overwrite(33005)
+    image = gpuseg.open(path)
+    assert_array_equal(image, values)
+    assert image.georeference.pixel_size == (0.25, 0.25)
+
+
+def test_an_ome_image_in_two_files(tmp_path):
+    values = noise(2, 8, 9)
+    parts = "".join(
+        f'<TiffData FirstC="{n}" IFD="0" PlaneCount="1">'
+        f'<UUID FileName="{n}.ome.tif">urn:uuid:{n}</UUID></TiffData>'
+        for n in range(2)
+    )
+    for n in range(2):
+        xml = (
+            '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
+            f'UUID="urn:uuid:{n}"><Image ID="Image:0"><Pixels DimensionOrder="XYCZT" Type="uint8" '
+            f'SizeX="9" SizeY="8" SizeC="2" SizeZ="1" SizeT="1">{parts}</Pixels></Image></OME>'
+        )
+        tifffile.imwrite(tmp_path / f"{n}.ome.tif", values[n], description=xml, metadata=None)
+    image = gpuseg.open(tmp_path / "0.ome.tif")
+    assert_array_equal(image, values.transpose(1, 2, 0))
+    assert [file.name for file in image.files] == ["0.ome.tif", "1.ome.tif"]
+    image.files[1].unlink()
+    with pytest.raises(OSError, match="missing"):
+        gpuseg.open(tmp_path / "0.ome.tif")
+
+
+def halves_found(labels):
+    halves = np.tile(np.arange(128) >= 64, (128, 1))
+    scores = gpuseg.metrics.score(labels, halves)
+    return scores.n_found == 2 and scores.accuracy > 0.97
+
+
+def test_one_scene_at_three_depths(tmp_path, tif):
+    values = np.uint8(two_textures(3))
+    PIL.Image.fromarray(values).save(tmp_path / "a.png")
+    np.save(tmp_path / "a.npy", values / 1000)
+    labels = gpuseg.segment(tmp_path / "a.png")
+    assert halves_found(labels)
+    for path in (save(tif, np.uint16(values) * 16), tmp_path / "a.npy"):
+        assert gpuseg.metrics.score(gpuseg.segment(path), labels).accuracy > 0.98
+
+
+def test_classes_that_differ_only_in_band_seven(tif):
+    values = np.random.default_rng(0).normal(2000, 50, (128, 128, 8))
+    values[:, 64:, 6] += 400
+    assert halves_found(gpuseg.segment(save(tif, np.uint16(values))))
+
+
+@pytest.mark.parametrize("log", [False, True])
+def test_radar_outliers_make_no_class(tif, log):
+    values = np.random.default_rng(0).gamma(4, 0.01, (128, 128)).astype(np.float32)
+    values[:, 64:] *= 6
+    values[10::40, 20::30] = 1e4
+    assert halves_found(gpuseg.segment(gpuseg.open(save(tif, values), log=log)))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 300), (40, 40)])
+def test_tiny_and_constant_files_have_one_class(tif, shape):
+    assert (gpuseg.segment(save(tif, np.full(shape, 7, np.uint8))) == 1).all()
