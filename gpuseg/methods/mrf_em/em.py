@@ -19,6 +19,7 @@ from gpuseg.methods.mrf_em.optimise import (
     most_likely,
     one_hot,
 )
+from gpuseg.methods.mrf_em.settings import Settings
 from gpuseg.methods.mrf_em.sites import Sites
 from gpuseg.methods.mrf_em.start import Points
 
@@ -29,41 +30,54 @@ SHRINK = 8 * CERTAIN  # a class of few sites keeps close to the pooled covarianc
 
 
 class Round(NamedTuple):
-    """Classes, and the sample's labels. The first has the starting labels, and no costs."""
+    """The sample's labels after a round, and the classes that were estimated from them."""
 
-    classes: Gaussians
     labels: Array
-    costs: Array | None
-    baseline: float  # the nats that each site's cost leaves out
+    mean: Array  # (K, d)
+    covariance: Array  # (K, d, d)
+
+    @property
+    def classes(self) -> Gaussians:
+        return class_models.gaussians(self.mean, self.covariance, COST_UNIT)
 
 
 def rounds(
     sites: Sites, describer: Describer, count: int, seed: int, backend: Backend
 ) -> Iterator[Round]:
-    """Yield the start and then each round. The classes are those estimated from its labels."""
+    """Yield the start, and then each round."""
     settings = describer.settings
     optimiser = Optimiser(settings, describer.taps(settings.context), seed)
     points = Points(sites, describer.colours, seed, backend)
 
-    def maximise(weights: Array) -> tuple[Gaussians, float]:
+    def maximise(labels: Array, weights: Array | None = None) -> Round:
+        if weights is None:
+            weights = one_hot(labels, count, backend) * np.uint8(CERTAIN)
         moments = backend.download(backend.gaussians.class_statistics(sites.features, weights))
-        return _classes(moments, settings.pooling, points.ridge)
+        weight, mean, covariance = class_models.estimate(moments, SHRINK, points.ridge)
+        pooled = np.average(covariance, 0, weight)
+        return Round(labels, mean, covariance + settings.pooling * (pooled - covariance))
 
-    labels = _starting_labels(points, describer, count, backend)
-    classes, baseline = maximise(one_hot(labels, count, backend) * np.uint8(CERTAIN))
-    yield Round(classes, labels, None, 0)
+    yield (last := maximise(_starting_labels(points, describer, count, backend)))
     for run in range(1, settings.rounds + 1):
-        costs = backend.gaussians.class_costs(sites.features, classes)
+        costs, labels = backend.gaussians.class_costs(sites.features, last.classes), last.labels
         if settings.context:
             labels = optimiser.first_labels(costs, sites.weights, backend)
-        labels = optimiser.improve(costs, labels, (0, 0), run, backend)
+        labels, weights = optimiser.improve(costs, labels, (0, 0), run, backend), None
         if settings.update == "posterior":
-            weights = posteriors(backend.icm.energies(costs, labels, optimiser.field), backend)
-            weights *= labels != 0
-        else:
-            weights = one_hot(labels, count, backend) * np.uint8(CERTAIN)
-        left_out, (classes, baseline) = baseline, maximise(weights)
-        yield Round(classes, labels, costs, left_out)
+            energies = backend.icm.energies(costs, labels, optimiser.field)
+            weights = posteriors(energies, backend) * (labels != 0)
+        yield (last := maximise(labels, weights))
+
+
+def total_energy(step: Round, features: Array, settings: Settings) -> float:
+    """Equation 10's energy in nats, from labels and features in host memory."""
+    labels, data = step.labels, 0.0
+    for label, whiten in enumerate(class_models.whitener(step.covariance), 1):
+        residuals = (features[:, labels == label].T - step.mean[label - 1]) @ whiten.T
+        data += np.square(residuals).sum() / 2 - len(residuals) * np.log(whiten.diagonal()).sum()
+    pairs = ((labels[1:], labels[:-1]), (labels[:, 1:], labels[:, :-1]))
+    unlike = sum(np.count_nonzero((a != b) & (a != 0) & (b != 0)) for a, b in pairs)
+    return float(settings.data_weight * data + settings.potts * unlike)
 
 
 def posteriors(energies: Array, backend: Backend) -> Array:
@@ -80,21 +94,12 @@ def _starting_labels(points: Points, describer: Describer, count: int, backend: 
     sites = points.sites
     if describer.settings.start == "k-means":
         lag = max(1, LAG * describer.scale // describer.site)
-        features, (means, covariance) = sites.broad, points.k_means_classes(count, lag)
+        features, start = sites.broad, points.k_means_classes(count, lag)
     else:
-        features, (means, covariance) = sites.features, points.random_classes(count)
-    means = means[np.argsort(means[:, 0], kind="stable")]
-    classes = class_models.gaussians(means, np.stack([covariance] * count), COST_UNIT)
+        features, start = sites.features, points.random_classes(count)
+    means = start.means[np.argsort(start.means[:, 0], kind="stable")]
+    classes = class_models.gaussians(means, np.stack([start.covariance] * count), COST_UNIT)
     return most_likely(backend.gaussians.class_costs(features, classes), sites.weights)
-
-
-def _classes(moments: Array, pooling: float, ridge: Array) -> tuple[Gaussians, float]:
-    """The M step. Also return the least log volume, which the costs leave out."""
-    weight, mean, covariance = class_models.estimate(moments, SHRINK, ridge)
-    pooled = np.average(covariance, 0, weight)
-    covariance += pooling * (pooled - covariance)
-    baseline = np.linalg.slogdet(covariance)[1].min() / 2
-    return class_models.gaussians(mean, covariance, COST_UNIT), float(baseline)
 
 
 @cache

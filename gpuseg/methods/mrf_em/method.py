@@ -7,11 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from gpuseg.arrays import Array
-from gpuseg.backends.base import Backend
 from gpuseg.methods.base import Fittable, Request, Sampler
 from gpuseg.methods.mrf_em import em, sites
 from gpuseg.methods.mrf_em.classifier import MrfEmClassifier
-from gpuseg.methods.mrf_em.optimise import COST_UNIT
 from gpuseg.methods.mrf_em.settings import Settings
 
 
@@ -28,7 +26,7 @@ class Diagnostics:
     smoothed: Array  # (d, h, w): the features, which hold the magnitudes as logarithms
     start_labels: Array  # (h, w), 0 where invalid
     labels: Array  # (h, w), after the last round
-    energies: Array  # (rounds,): equations 6 and 12 added, in nats, after each round's optimiser
+    energies: Array  # (rounds + 1,): the total in nats, at the start and after each round
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,7 @@ class MrfEm(Settings, Fittable):
 
     @classmethod
     def paper(cls, orientation: float, frequency: float, **changes: Any) -> Self:
-        """One filter, a Potts prior of 1/2 and 10 rounds of 10 sweeps, with any settings changed."""
+        """One filter, a Potts prior of 1/2 and 10 rounds of 10 sweeps, with any changes."""
         literal: dict[str, Any] = {
             "features": "filter",
             "smoothing": 1.0,
@@ -98,21 +96,21 @@ class MrfEm(Settings, Fittable):
         filtered = describer.responses(sample.tile, backend)[0]
         if described.period:
             filtered = sample.inner(filtered, site)
-        steps = em.rounds(described, describer, count, request.seed, backend)
-        first = last = next(steps)
-        energies = [self._total_energy(last := step, backend) for step in steps]
-        images = [filtered, described.features, first.labels, last.labels]
+        smoothed = backend.download(described.features)
+        steps = [
+            step._replace(labels=backend.download(step.labels))
+            for step in em.rounds(described, describer, count, request.seed, backend)
+        ]
         rows, columns = (None, None) if sample.side else (-(-n // site) for n in sampler.shape)
-        images = [backend.download(image)[..., :rows, :columns] for image in images]
-        return Diagnostics(describer.scale, site, *images, np.array(energies))  # type: ignore[call-arg]
-
-    def _total_energy(self, step: em.Round, backend: Backend) -> float:
-        labels, costs = backend.download(step.labels), backend.download(step.costs)
-        own = np.take_along_axis(costs, np.maximum(labels, 1)[None] - 1, 0)[0][labels != 0]
-        pairs = ((labels[1:], labels[:-1]), (labels[:, 1:], labels[:, :-1]))
-        unlike = sum(np.count_nonzero((a != b) & (a != 0) & (b != 0)) for a, b in pairs)
-        data = own.sum() / COST_UNIT + step.baseline * len(own)
-        return float(self.data_weight * data + self.potts * unlike)
+        return Diagnostics(
+            describer.scale,
+            site,
+            backend.download(filtered)[:, :rows, :columns],
+            smoothed[:, :rows, :columns],
+            steps[0].labels[:rows, :columns],
+            steps[-1].labels[:rows, :columns],
+            np.array([em.total_energy(step, smoothed, self) for step in steps]),
+        )
 
 
 def _class_count(request: Request) -> int:

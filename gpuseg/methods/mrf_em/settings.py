@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Literal
+from typing import Any, Literal
 
 CHOICES = {
     "features": ("colour-gabor", "gabor", "filter", "colour", "intensity"),
@@ -39,7 +39,7 @@ class Settings:
     context: float = 1.5
     start: Literal["k-means", "random"] = "k-means"
     update: Literal["posterior", "hard"] = "posterior"
-    pooling: float = 0.75  # with less, one wide class takes the boundaries and the outliers
+    pooling: float = 0.9  # with less, one wide class takes the boundaries and the outliers
     optimiser: Literal["icm", "annealing", "mpm"] = "icm"
     potts: float = 4.0  # neighbouring sites share their pixels, so their costs overstate the data
     data_weight: float = 1.0
@@ -67,11 +67,11 @@ class Settings:
             )
 
 
-def _number(name: str, value: object, least: float, most: float) -> float:
+def _number(name: str, value: Any, least: float, most: float) -> float:
     """Return `value` as a plain Python number, which a model file can hold."""
     whole = name in WHOLE
-    if isinstance(value, Real) and not isinstance(value, bool):
-        if (isinstance(value, Integral) or not whole) and not value < least and value <= most:
-            return int(float(value)) if whole else float(value)
-    kind = "whole number" if whole else "number"
-    raise ValueError(f"{name} must be a {kind} from {least:g} to {most:g}, not {value!r}")
+    fits = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (fits and least <= value <= most):
+        kind = "whole number" if whole else "number"
+        raise ValueError(f"{name} must be a {kind} from {least:g} to {most:g}, not {value!r}")
+    return int(value) if whole else float(value)

@@ -1,6 +1,7 @@
 """The sites that a model is fitted on, and the choice of their scale."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from gpuseg.arrays import Array, round_up
 from gpuseg.backends.base import Backend
@@ -10,8 +11,7 @@ from gpuseg.methods.mrf_em.settings import Settings
 
 PROBE = (64, 8, 16, 4)  # the draw that the value map has read already
 USUAL_SCALE = 8
-BLURRED = 1.9  # an octave holds only interpolation if the next one's magnitudes are this much more
-MAX_ZOOM = 4
+BLURRED = 1.85  # an octave holds only interpolation if the next one's magnitudes are this much more
 FEWEST_CELLS, FEWEST_ZOOMED = 16, 32  # along an image, which a chosen scale leaves
 PATCH_SITES, SMALLEST_PATCH = 16, 32  # a patch's side in sites, and in pixels
 MARGIN = 3  # scales round a patch, which hold nearly all of its features' weight
@@ -66,7 +66,7 @@ def _choose_scale(probe: Sample, length: int, mixing: Array, backend: Backend) -
         return min(USUAL_SCALE, max(1, length // FEWEST_CELLS))
     grain = Describer(Settings(), USUAL_SCALE, mixing[:1]).grain(probe, backend)
     zoom = 1
-    for finer, coarser in zip(grain, grain[1:], strict=False):
+    for finer, coarser in pairwise(grain):
         if coarser <= BLURRED * finer or length < 2 * zoom * USUAL_SCALE * FEWEST_ZOOMED:
             break
         zoom *= 2

@@ -1,9 +1,13 @@
 """The classes that EM starts from: by k-means, or at random. This runs on the host."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpuseg.arrays import Array
 from gpuseg.backends.base import Backend
+from gpuseg.limits import MAX_CLASSES
+from gpuseg.methods.mrf_em.k_means import k_means, relative_distances
 from gpuseg.methods.mrf_em.sites import Sites
 
 POINTS, POINTS_PER_CLASS = 2048, 64  # sites that k-means sees: the greater of the two
@@ -12,57 +16,69 @@ ALIKE = 0.7  # the share of those pairs taken to lie within one class
 COLOUR_WEIGHT = 2  # of a colour against a magnitude, before the metric is learnt
 STIFFNESS = 0.05  # of the mean variance, added in every direction so that none is overrated
 RIDGE = 0.01  # of the sites' variance, added to every class's so that none is flat
-RUNS, STEPS, TRIALS = 6, 12, 3  # of k-means; and the draws for each k-means++ seed
+RUNS, COLOUR_RUNS = 6, 2  # of k-means on all features, and on colour alone
+IGNORED = 1e4  # times its variance, which takes a feature out of the metric
+CLEARLY = 1.3  # times as coherent as the clusters of all features, for colour's to be taken
+
+
+class Clusters(NamedTuple):
+    means: Array  # (K, d)
+    covariance: Array  # (d, d), in whose metric a site belongs to the nearest mean
+    coherence: float = 0  # the nats that a site's cluster tells of a nearby site's
 
 
 class Points:
-    """Some of the sample's valid sites, in host memory."""
+    """Reads some of the sample's valid sites into host memory, and finds classes in them."""
 
     def __init__(self, sites: Sites, colours: int, seed: int, backend: Backend) -> None:
         self.sites, self.backend, self.rng = sites, backend, np.random.default_rng(seed)
         shape, weights = sites.features.shape[1:], sites.weights
         self.valid = np.ones(shape, bool) if weights is None else backend.download(weights) != 0
         self.places = np.flatnonzero(self.valid)
+        variance = self._draw(sites.broad, POINTS).var(0)
+        self.is_colour = np.arange(len(variance)) < colours
         # Magnitudes share a unit, so that those which hardly vary count for little.
-        self.spread = self._draw(sites.broad, POINTS).var(0)
-        self.spread[:colours] /= COLOUR_WEIGHT**2
-        self.spread[colours:] = self.spread[colours:].sum() / max(1, len(self.spread) - colours)
-        self.spread += 1  # the features are rounded
+        shared = variance[colours:].sum() / max(1, len(variance) - colours)
+        self.spread = np.where(self.is_colour, variance / COLOUR_WEIGHT**2, shared) + 1
 
     @property
     def ridge(self) -> Array:
         return np.diag(RIDGE * self.spread + 1)
 
-    def random_classes(self, count: int) -> tuple[Array, Array]:
-        """Means (count, d) at random sites, and the covariance (d, d) of all sites."""
+    def random_classes(self, count: int) -> Clusters:
+        """Means at random sites, and the covariance of all sites."""
         points = self._draw(self.sites.features, POINTS)
-        return points[:count], np.cov(points.T, bias=True) + self.ridge
+        return Clusters(points[:count], np.cov(points.T, bias=True) + self.ridge)
 
-    def k_means_classes(self, count: int, lag: int) -> tuple[Array, Array]:
-        """Means (count, d) of the broad features, and the covariance (d, d) they are nearest in."""
-        covariance = self._within_class_covariance(lag)
-        root = np.linalg.cholesky(covariance)
+    def k_means_classes(self, count: int, lag: int) -> Clusters:
+        """Cluster the broad features. Sites `lag` apart are taken to mostly share a class."""
+        pairs = self._pairs(lag)
         points = self._draw(self.sites.broad, max(POINTS, POINTS_PER_CLASS * count))
-        middle = points.mean(0)
-        centres = k_means((points - middle) @ np.linalg.inv(root).T, count, self.rng)
-        means = centres @ root.T + middle
-        # As wide as the points lie, since costs have a ceiling.
-        width = 1 + np.square(centres).sum(1).max() / len(middle)
-        return means, width * covariance
+        found = self._cluster(points, pairs, self._within_class(pairs), count, RUNS)
+        if self.is_colour.all() or not self.is_colour.any():
+            return found
+        # Between flat regions the filters see only the edges, which would become the classes.
+        metric = np.diag(self.spread * np.where(self.is_colour, 1, IGNORED))
+        by_colour = self._cluster(points, pairs, metric, count, COLOUR_RUNS)
+        return by_colour if by_colour.coherence > CLEARLY * found.coherence else found
 
-    def _within_class_covariance(self, lag: int) -> Array:
-        """Nearby sites mostly share a class, so their differences show what a class may vary by."""
-        first = self.rng.choice(self.places, PAIRS)
-        place = np.stack(np.divmod(first, self.valid.shape[1]))
-        moved = place + lag * np.eye(2, dtype=int)[:, np.arange(PAIRS) % 2]
-        period = self.sites.period or self.valid.size
-        inside = ((moved // period == place // period) & (self.valid.shape > moved.T).T).all(0)
-        first, second = first[inside], np.ravel_multi_index(moved[:, inside], self.valid.shape)
-        first, second = (side[self.valid.flat[second]] for side in (first, second))
+    def _cluster(
+        self, points: Array, pairs: Array, metric: Array, count: int, runs: int
+    ) -> Clusters:
+        root, middle = np.linalg.cholesky(metric), points.mean(0)
+        whiten = np.linalg.inv(root).T
+        centres = k_means((points - middle) @ whiten, count, runs, self.rng)
+        first, second = relative_distances((pairs - middle) @ whiten, centres).argmin(-1)
+        # As wide as the clusters lie, since costs have a ceiling.
+        width = 1 + np.square(centres).sum(1).max() / len(middle)
+        return Clusters(centres @ root.T + middle, width * metric, _information(first, second))
+
+    def _within_class(self, pairs: Array) -> Array:
+        """What a class may vary by: the covariance of the smaller steps between nearby sites."""
         identity, unit = np.eye(len(self.spread)), np.sqrt(self.spread)
-        if len(first) <= len(identity):
+        steps = (pairs[0] - pairs[1]) / unit
+        if len(steps) <= len(identity):
             return np.diag(self.spread)
-        steps = (self._read(self.sites.broad, first) - self._read(self.sites.broad, second)) / unit
         scatter = steps.T @ steps / len(steps)
         for _ in range(2):
             sizes = (steps @ np.linalg.inv(scatter + 1e-5 * identity) * steps).sum(1)
@@ -70,6 +86,17 @@ class Points:
             scatter = alike.T @ alike / len(alike)
         scatter += STIFFNESS * np.trace(scatter) / len(identity) * identity
         return scatter * np.outer(unit, unit) + identity
+
+    def _pairs(self, lag: int) -> Array:
+        """The broad features (2, n, d) of valid sites `lag` apart, down or across, in one patch."""
+        shape, period = self.valid.shape, self.sites.period or self.valid.size
+        first = self.rng.choice(self.places, PAIRS)
+        place = np.stack(np.unravel_index(first, shape), 1)
+        moved = place + lag * np.eye(2, dtype=int)[np.arange(PAIRS) % 2]
+        inside = ((moved // period == place // period) & (moved < shape)).all(1)
+        pairs = np.stack([first[inside], np.ravel_multi_index(tuple(moved[inside].T), shape)])
+        pairs = pairs[:, self.valid.flat[pairs[1]]]
+        return self._read(self.sites.broad, pairs.ravel()).reshape(*pairs.shape, len(self.spread))
 
     def _draw(self, features: Array, count: int) -> Array:
         return self._read(features, self.rng.choice(self.places, count))
@@ -79,36 +106,11 @@ class Points:
         return self.backend.download(chosen).T.astype(float, order="C")
 
 
-def k_means(points: Array, count: int, rng: np.random.Generator) -> Array:
-    """The centres (count, d) of the best of several runs of Lloyd's algorithm."""
-    points = points.astype(np.float32)
-    runs = [_lloyd(points, _seeds(points, count, rng)) for _ in range(RUNS)]
-    return min(runs, key=lambda run: run[0])[1].astype(float)
+def _information(first: Array, second: Array) -> float:
+    """The mutual information of two labellings, in nats."""
 
+    def entropy(labels: Array) -> float:
+        shares = np.unique_counts(labels).counts / max(1, len(labels))
+        return -(shares * np.log(shares)).sum()
 
-def _seeds(points: Array, count: int, rng: np.random.Generator) -> Array:
-    """Greedy k-means++: of a few points drawn by squared distance, keep the one that helps most."""
-    sizes = np.square(points).sum(1)
-    chosen = [rng.integers(len(points))]
-    distance = np.square(points - points[chosen[0]]).sum(1)
-    for _ in range(1, count):
-        shares = np.cumsum(distance, dtype=float)
-        trials = np.searchsorted(shares, rng.random(TRIALS) * shares[-1])
-        after = (sizes + sizes[trials, None] - 2 * points[trials] @ points.T).clip(0, distance)
-        best = after.sum(1).argmin()
-        chosen.append(trials[best])
-        distance = after[best]
-    return points[chosen]
-
-
-def _lloyd(points: Array, centres: Array) -> tuple[float, Array]:
-    """Return the sum of squared distances, less a constant, and the centres."""
-    identity, previous = np.eye(len(centres), dtype=np.float32), None
-    for _ in range(STEPS):
-        distances = points @ (-2 * centres.T) + np.square(centres).sum(1)
-        nearest = distances.argmin(1)
-        if previous is not None and (nearest == previous).all():
-            break
-        sizes, previous = np.bincount(nearest, minlength=len(centres))[:, None], nearest
-        np.divide(identity.take(nearest, 0).T @ points, sizes, out=centres, where=sizes > 0)
-    return float(distances[np.arange(len(points)), nearest].sum(dtype=float)), centres
+    return entropy(first) + entropy(second) - entropy(first * MAX_CLASSES + second)
