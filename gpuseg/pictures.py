@@ -106,7 +106,7 @@ def _contrast(image: Source, bands: list[int]) -> tuple[Array, Array]:
     if image.dtype == np.uint8:
         return low, high
     grid = grid_shape(image.shape[:2], PATCH, PATCHES)
-    patches = draw_patches(image, PATCH, grid, np.random.default_rng(0))
+    patches = draw_patches(image, PATCH, 1, grid, np.random.default_rng(0))
     if not patches:
         return low, high
     values = np.concatenate([patch.values[patch.usable()][:, bands] for patch in patches])

@@ -71,7 +71,7 @@ def _open(path: Path, args: Namespace) -> _Member | None:
     try:
         member = _Member(inputs.open_image(path, args))
         grid = grid_shape(member.shape[:2], PROBE_SIDE, PROBES)
-        if not draw_patches(member, PROBE_SIDE, grid, np.random.default_rng(0)):
+        if not draw_patches(member, PROBE_SIDE, 1, grid, np.random.default_rng(0)):
             raise NoValidPixelError
     except Exception as error:
         messages.failure(error, path)
