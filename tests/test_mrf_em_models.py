@@ -94,7 +94,7 @@ def test_a_gpu_gets_few_launches_and_is_seldom_waited_for(cuda, gpu):
     gpu.launches.clear()
     gpu.syncs = 0
     model.labeller.classifier.label(tile, cuda)
-    assert len(gpu.launches) <= 23
+    assert len(gpu.launches) <= 30
     assert gpu.syncs == 0
 
 

@@ -11,12 +11,14 @@ from gpuseg import limits
 from gpuseg.arrays import Array
 from gpuseg.backends.base import Backend
 from gpuseg.backends.numpy.gaussians import Gaussians
+from gpuseg.backends.numpy.linear import MIX_SHIFT
 from gpuseg.methods import class_models
 from gpuseg.methods.base import Classifier, Tile, stored
-from gpuseg.methods.mrf_em.features import MAX_COLOURS, MIX_SUM, Describer
+from gpuseg.methods.mrf_em.features import GAIN, MAX_COLOURS, Describer
 from gpuseg.methods.mrf_em.optimise import Optimiser
 from gpuseg.methods.mrf_em.settings import Settings
 
+MIX_SUM = GAIN << MIX_SHIFT  # of a plane's weights, signs apart
 PIXEL_HALO = 2  # sites: a pixel looks at the sites round it, and their energies at their neighbours
 
 
@@ -52,7 +54,7 @@ class MrfEmClassifier(Classifier):
     def label(self, tile: Tile, backend: Backend) -> Array:
         optimiser, site = self._optimiser, self.describer.site
         features, weights = self.describer.describe(tile, backend)
-        costs = backend.gaussians.class_costs(features, self.classes)
+        costs = optimiser.costs(features, self.classes, backend)
         labels = optimiser.first_labels(costs, weights, backend)
         origin = tile.origin[0] // site, tile.origin[1] // site
         labels = optimiser.improve(costs, labels, origin, 0, backend)

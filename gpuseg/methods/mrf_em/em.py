@@ -59,7 +59,7 @@ def rounds(
 
     yield (last := maximise(_starting_labels(points, describer, count, backend)))
     for run in range(1, settings.rounds + 1):
-        costs, labels = backend.gaussians.class_costs(sites.features, last.classes), last.labels
+        costs, labels = optimiser.costs(sites.features, last.classes, backend), last.labels
         if settings.context:
             labels = optimiser.first_labels(costs, sites.weights, backend)
         labels, weights = optimiser.improve(costs, labels, (0, 0), run, backend), None

@@ -45,8 +45,9 @@ class MrfEm(Settings, Fittable):
         The sigma of the Gaussian that smooths the features, in units of the scale.
     context : float
         The sigma, in units of the scale, over which features are averaged for k-means and costs for
-        the optimiser's first labels. Raising it loses small regions and false ones. With 0, each
-        round goes on from the last one's labels, and prediction starts from the most likely ones.
+        the optimiser's first labels. Raising it loses small regions and false ones. With 0, as
+        in the paper, costs have no bound, each round goes on from the last one's labels, and
+        prediction starts from the most likely ones.
     start : "k-means" or "random"
         "random" puts the means at random sites, and starts from the most likely labels.
     update : "posterior" or "hard"

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuseg.arrays import Array
 from gpuseg.backends.base import Backend
+from gpuseg.backends.numpy.gaussians import Gaussians
 from gpuseg.backends.numpy.icm import Field
 from gpuseg.backends.numpy.random import random_key
 from gpuseg.methods.mrf_em.settings import Settings
@@ -13,7 +14,7 @@ from gpuseg.methods.mrf_em.settings import Settings
 COST_UNIT = 16  # steps of cost to a nat
 WEIGHT_UNIT = 64  # steps of `Field.weight` to a weight of 1
 ENERGY_UNIT = COST_UNIT * WEIGHT_UNIT
-DOUBT = 6 * COST_UNIT  # in the context, no one site counts against a class by more than this
+DOUBT = 6 * COST_UNIT  # the most that a site counts against a class: on an edge it fits none
 CONTEXT_GAIN = 64  # keeps the fractions of a cost through the blur
 COOLING = 0.1  # the share of its temperature that annealing keeps, before a last greedy sweep
 BURN_IN = 0.25  # the share of MPM's sweeps that it does not count
@@ -37,11 +38,15 @@ class Optimiser:
         """The energy that the last sweep minimises."""
         return self._field(self.settings.data_weight)
 
+    def costs(self, features: Array, classes: Gaussians, backend: Backend) -> Array:
+        """The data term (K, h, w). With a context, it counts from the best class, to a bound."""
+        costs = backend.gaussians.class_costs(features, classes)
+        return backend.xp.minimum(costs - costs.min(0), DOUBT) if self.settings.context else costs
+
     def first_labels(self, costs: Array, weights: Array | None, backend: Backend) -> Array:
         """Each site's most likely class, given its context."""
-        if len(self.context) > 1:
-            doubt = backend.xp.minimum(costs - costs.min(0), DOUBT)
-            costs = backend.linear.blur(doubt * CONTEXT_GAIN, self.context, weights)
+        if self.settings.context:
+            costs = backend.linear.blur(costs * CONTEXT_GAIN, self.context, weights)
         return most_likely(costs, weights)
 
     def improve(
