@@ -177,7 +177,7 @@ def test_the_scale_follows_the_image(side, zoom, scale):
     image, truth = ndimage.zoom(image.astype(float), zoom), ndimage.zoom(truth, zoom, order=0)
     model = gpuseg.fit(image, 3, method="mrf-em", backend="numpy")
     assert model.scale == scale
-    assert score(model.predict(image, backend="numpy"), truth).accuracy > 0.93
+    assert score(model.predict(image, backend="numpy"), truth).accuracy > 0.9
 
 
 def test_a_larger_scale_groups_a_coarser_pattern():

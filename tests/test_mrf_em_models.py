@@ -52,6 +52,13 @@ def test_a_mask_that_hides_nothing_changes_nothing(name):
     np.testing.assert_array_equal(*(classifier.label(tile, backend) for tile in tiles))
 
 
+def test_classes_fitted_on_several_images_keep_their_labels():
+    images = [scenes.texture(index, (200, 150)) for index in (1, 3, 4)]
+    model = gpuseg.fit(images, 3, method="mrf-em")
+    labels = [np.unique(model.predict(image)).tolist() for image in images]
+    assert sorted(labels) == [[1], [2], [3]]
+
+
 def test_the_seed_decides_the_random_optimisers():
     image = scene((96, 96), False)[0]
     first, again, other = (fit(image, "mpm", rng=seed).predict(image) for seed in (1, 1, 2))
@@ -72,6 +79,13 @@ def test_the_backends_give_equal_labels(cuda, name, bands, masked):
     found, expected = (gpuseg.segment(image, 4, backend=b, **options) for b in ("cuda", "numpy"))
     assert len(np.unique(expected)) > 2
     np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9, 2)])
+def test_the_backends_agree_on_tiny_images(cuda, shape):
+    image = np.random.default_rng(0).random(shape)
+    labels = (gpuseg.segment(image, 2, method="mrf-em", backend=b) for b in ("cuda", "numpy"))
+    np.testing.assert_array_equal(*labels)
 
 
 @pytest.mark.unchecked
