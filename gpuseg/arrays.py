@@ -24,6 +24,17 @@ def to_host(array: Any) -> Array:
     return array.get() if on_device(array) else np.asarray(array)
 
 
+def all_to_host(arrays: list[Array]) -> list[Array]:
+    """`to_host` for arrays of one kind and dtype, with one wait for the device rather than many."""
+    if not arrays or not on_device(arrays[0]):
+        return arrays
+    import cupy
+
+    joined = cupy.concatenate([array.ravel() for array in arrays]).get()
+    parts = np.split(joined, np.cumsum([array.size for array in arrays])[:-1])
+    return [part.reshape(array.shape) for part, array in zip(parts, arrays, strict=True)]
+
+
 def round_up(length: int, multiple: int) -> int:
     """The smallest multiple of `multiple` that is at least `length`."""
     return -(-length // multiple) * multiple

@@ -1,5 +1,7 @@
 """What gpuseg refuses before it starts work."""
 
+from numbers import Integral
+
 MAX_SIDE = 1 << 21  # pixel coordinates and their products with small factors fit in 32 bits
 MAX_PIXELS = 1 << 38  # 275 gigapixels, above any slide or scene
 MAX_BANDS = 256  # covers the hyperspectral sensors; a tile's memory grows with the band count
@@ -21,3 +23,16 @@ def check_size(height: int, width: int, bands: int) -> None:
             f"the image has {bands} bands and the limit is {MAX_BANDS}. Choose fewer bands, "
             "or pass channel_axis if the channels are not on the last axis"
         )
+
+
+def whole_number(name: str, value: object, least: int, most: int) -> int | None:
+    """Return `value` as an int if it is a whole number in range; None stays None."""
+    if value is None:
+        return None
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+    return int(value)

@@ -1,7 +1,6 @@
 """Turn what callers pass into checked sources, settings and requests."""
 
 import os
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 import gpuseg
 from gpuseg import backends, limits
 from gpuseg.arrays import is_dask
+from gpuseg.limits import whole_number
 from gpuseg.methods.base import Fittable, Request
 from gpuseg.sources import ArraySource, MaskedSource, Source
 
@@ -26,7 +26,9 @@ def as_source(image: Any, mask: Any = None, channel_axis: int = -1) -> Source:
     limits.check_size(*source.shape)
     if mask is None:
         return source
-    if not isinstance(mask, str | os.PathLike | Source) and np.ndim(mask) != 2:
+    if isinstance(mask, str | os.PathLike):
+        mask = gpuseg.io.open_labels(mask)
+    if not isinstance(mask, Source) and len(np.shape(mask)) != 2:
         raise ValueError(
             f"the mask has shape {np.shape(mask)}, "
             f"but must have one value for each pixel of the image, {source.shape[:2]}"
@@ -38,7 +40,7 @@ def _wrap(image: Any, channel_axis: int) -> Source:
     if isinstance(image, Source):
         return image
     if isinstance(image, str | os.PathLike):
-        return gpuseg.open(image)
+        return gpuseg.open(image, channel_axis=None if channel_axis == -1 else channel_axis)
     if is_dask(image):
         from gpuseg.pipeline.lazy import DaskSource
 
@@ -72,16 +74,3 @@ def as_request(n_classes: int | None, scale: int | None, rng: Seed, backend: str
 def as_tile(tile: int | None) -> int | None:
     """Check a tile size."""
     return whole_number("tile", tile, 1, limits.MAX_SIDE)
-
-
-def whole_number(name: str, value: object, least: int, most: int) -> int | None:
-    """Return `value` as an int if it is a whole number in range; None stays None."""
-    if value is None:
-        return None
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
-        raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
-    return int(value)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuseg.arrays import Array, on_device, to_host
+from gpuseg.arrays import Array, all_to_host, on_device, to_host
 from gpuseg.windows import Window
 
 
@@ -40,10 +40,10 @@ class Source(ABC):
 
     def read_many(self, windows: Sequence[Window]) -> list[Pixels]:
         """Read small windows into host memory."""
-        return [
-            Pixels(to_host(values), None if valid is None else to_host(valid))
-            for values, valid in map(self.read, windows)
-        ]
+        parts = [self.read(window) for window in windows]
+        values = iter(all_to_host([part.values for part in parts]))
+        valid = iter(all_to_host([part.valid for part in parts if part.valid is not None]))
+        return [Pixels(next(values), None if p.valid is None else next(valid)) for p in parts]
 
 
 class ArraySource(Source):

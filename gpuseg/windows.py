@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from gpuseg.arrays import round_up
 
+PROBES, PROBE_SIDE = 3, 32  # a first look takes PROBES x PROBES windows of this side
+
 
 class Window(NamedTuple):
     """Rows top..bottom-1 and columns left..right-1 of an image."""
@@ -43,3 +45,13 @@ def cover(shape: tuple[int, int], tall: int, wide: int | None = None) -> Iterato
     for top in range(0, shape[0], tall):
         for left in range(0, shape[1], wide):
             yield Window(top, left, min(top + tall, shape[0]), min(left + wide, shape[1]))
+
+
+def probes(shape: tuple[int, ...]) -> list[Window]:
+    """Small windows spread over an image, in row order, for a first look at its values."""
+    tall, wide = min(PROBE_SIDE, shape[0]), min(PROBE_SIDE, shape[1])
+    tops, lefts = (
+        sorted({(2 * place + 1) * room // (2 * PROBES) for place in range(PROBES)})
+        for room in (shape[0] - tall, shape[1] - wide)
+    )
+    return [Window(y, x, y + tall, x + wide) for y in tops for x in lefts]

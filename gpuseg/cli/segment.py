@@ -11,9 +11,10 @@ from gpuseg.backends.base import BackendError
 from gpuseg.cli import batch, inputs, messages, method
 from gpuseg.io.image import Image
 from gpuseg.io.outputs import GEOTIFF, OME, Outputs, has_suffix
+from gpuseg.limits import whole_number
 from gpuseg.methods.base import Fittable
 from gpuseg.model import Model
-from gpuseg.options import as_tile, whole_number
+from gpuseg.options import as_tile
 from gpuseg.pipeline.tiles import LabelStream
 
 FITTING = {

@@ -8,7 +8,7 @@ _HOMES = {"open": "reading", "open_labels": "reading", "Image": "image", "write"
 __all__ = ["Image", "open", "open_labels", "write"]
 
 IMAGE_SUFFIXES = frozenset(
-    {".png", ".jpg", ".jpeg", ".jp2", ".bmp", ".webp", ".tif", ".tiff", ".btf", ".vrt", ".npy"}
+    {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".btf", ".npy"}
     | {".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svslide", ".qptiff"}
 )
 

@@ -17,7 +17,8 @@ from gpuseg.io.origin import files_of
 from gpuseg.io.readers import encoded, raw, slide
 from gpuseg.io.readers.raster import Raster, Selection
 from gpuseg.io.upright import Upright
-from gpuseg.options import as_source, whole_number
+from gpuseg.limits import whole_number
+from gpuseg.options import as_source
 from gpuseg.sources import MaskedSource, Source
 
 PICTURES = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG"}

@@ -23,7 +23,8 @@ from gpuseg.io.origin import files_of, reading_of, unmasked
 from gpuseg.io.outputs import GEOTIFF, NO_IDS_IN_PNG, OME, Outputs, has_suffix
 from gpuseg.io.spool import Spool
 from gpuseg.io.writers import cog, npy, ome, png
-from gpuseg.options import as_source, whole_number
+from gpuseg.limits import whole_number
+from gpuseg.options import as_source
 from gpuseg.pipeline.tiles import LabelStream
 from gpuseg.regions.survey import Survey
 from gpuseg.sources import Source

@@ -22,10 +22,11 @@ def grid_shape(shape: tuple[int, int], pitch: int, count: int) -> tuple[int, int
 
 
 def draw_patches(
-    source: Source, pitch: int, grid: tuple[int, int], rng: np.random.Generator
+    source: Source, pitch: int, align: int, grid: tuple[int, int], rng: np.random.Generator
 ) -> list[Pixels]:
     """Read up to one patch of `pitch` pixels a side per stratum, in scene order.
 
+    Patches start at multiples of `align`, so their cells are ones that `predict` will meet.
     The list is empty only if the image has no valid pixel.
     """
     (height, width, _), (rows, columns) = source.shape, grid
@@ -39,27 +40,26 @@ def draw_patches(
         for i in range(rows)
         for j in range(columns)
     ]
-    found = _try(source, pitch, strata, rng)
+    found = _try(source, pitch, align, strata, rng)
     if len(found) * SPARSE < len(strata):
         found = _search(source, pitch, len(strata), rng)
     homes = [home for home, _ in found]
     for _ in range(RETRIES if homes else 0):
         missing = len(strata) - len(found)
-        found += _try(
-            source, pitch, [homes[i] for i in rng.integers(len(homes), size=missing)], rng
-        )
+        again = [homes[i] for i in rng.integers(len(homes), size=missing)]
+        found += _try(source, pitch, align, again, rng)
     return [pixels for _, pixels in sorted(found, key=lambda pair: pair[0])]
 
 
 def _try(
-    source: Source, pitch: int, strata: list[Window], rng: np.random.Generator
+    source: Source, pitch: int, align: int, strata: list[Window], rng: np.random.Generator
 ) -> list[tuple[Window, Pixels]]:
     """Draw a patch in each stratum, and return the useful ones with their strata."""
     windows = []
     for stratum, (down, across) in zip(strata, rng.random((len(strata), 2)), strict=True):
         top = stratum.top + int(down * (stratum.shape[0] - pitch + 1))
         left = stratum.left + int(across * (stratum.shape[1] - pitch + 1))
-        windows.append(_patch_at(source, top, left, pitch))
+        windows.append(_patch_at(source, top - top % align, left - left % align, pitch))
     patches = source.read_many(windows)
     shares = [np.count_nonzero(p.usable()) / (pitch * pitch) for p in patches]
     least = ENOUGH * max(shares, default=0)

@@ -4,7 +4,6 @@ import numpy as np
 
 from gpuseg import backends
 from gpuseg.arrays import Array
-from gpuseg.pipeline import tiles
 from gpuseg.pipeline.tiles import Labeller
 from gpuseg.sources import Source
 from gpuseg.windows import Window
@@ -18,7 +17,7 @@ def plan_remotely(
         backends.get(backend)  # raises the usual error
     cpu = backends.get("numpy")
     tile = tile or cpu.tile_side(source.shape[2], False)
-    return tiles.plan(source, tile, labeller.classifier.align, cpu)
+    return labeller.plan(source, tile, cpu)
 
 
 def label_to_host(labeller: Labeller, source: Source, window: Window, name: str | None) -> Array:

@@ -1,7 +1,7 @@
 """The bounded sample that the value map and the methods are fitted on."""
 
 from collections.abc import Sequence
-from math import isqrt
+from math import gcd, isqrt
 
 import numpy as np
 
@@ -60,7 +60,7 @@ class ImageSampler:
         patches = [
             patch
             for source, strata in zip(sources, grids, strict=True)
-            for patch in draw_patches(source, pitch, strata, rng)
+            for patch in draw_patches(source, pitch, gcd(side, margin), strata, rng)
         ]
         if not patches:
             raise NoValidPixelError

@@ -4,9 +4,8 @@ import numpy as np
 
 from gpuseg.pipeline.value_map import ValueMap
 from gpuseg.sources import Source
-from gpuseg.windows import Window
+from gpuseg.windows import probes
 
-PROBES, PROBE_SIDE = 3, 32  # a grid of PROBES x PROBES patches is enough to see the units
 OTHER_UNITS = 6  # exposure and season change values less than this; 8 to 12 bits is 16 times
 
 
@@ -24,11 +23,7 @@ def check_range(value_map: ValueMap, fitted_dtype: np.dtype, source: Source) -> 
 
     Small values alone may be a dark part of the same scene, so they count only in another dtype.
     """
-    height, width, _ = source.shape
-    tall, wide = min(PROBE_SIDE, height), min(PROBE_SIDE, width)
-    places = (np.arange(PROBES) + 0.5) / PROBES
-    corners = [(int(y * (height - tall)), int(x * (width - wide))) for y in places for x in places]
-    patches = source.read_many([Window(y, x, y + tall, x + wide) for y, x in corners])
+    patches = source.read_many(probes(source.shape))
     values = np.concatenate([patch.values[patch.usable()] for patch in patches]).astype(float)
     fitted = max(np.abs(value_map.low).max(), np.abs(value_map.high).max())
     if not len(values) or not fitted:

@@ -29,6 +29,7 @@ def serial_blas() -> Iterator[None]:
     with _lock:
         if not _users:
             _limit = _controller().limit(limits=1, user_api="blas")
+            _hand_over()
         _users += 1
     try:
         yield
@@ -37,6 +38,13 @@ def serial_blas() -> Iterator[None]:
             _users -= 1
             if not _users:
                 _limit.restore_original_limits()
+                _hand_over()
+
+
+def _hand_over() -> None:
+    """threadpoolctl ignores other threads until the one that set a limit leaves a `with` block."""
+    with _controller().limit():
+        pass
 
 
 def ordered_map(

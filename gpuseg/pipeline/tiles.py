@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from math import isqrt
+from math import lcm
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +17,8 @@ from gpuseg.sources import Source
 from gpuseg.windows import Window, cover
 
 SMALLEST_TILE = 128  # below this the halo is most of a tile, and splitting frees no memory
-SHARED_TILE = 512  # an image is not cut finer than this just to occupy every worker
+SHARED_TILE = 384  # an image is not cut finer than this just to occupy every worker
+TILE_STEP = 64  # default tiles are equal, as nearly as multiples of this can be
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Labeller:
     def context(self, window: Window, shape: tuple[int, int]) -> Window:
         """The pixels that the labels of `window` depend on."""
         return window.grown(self.classifier.halo, self.classifier.align, shape)
+
+    def plan(self, source: Source, tile: int | None, backend: Backend) -> list[Window]:
+        """The tiles to label an image in."""
+        return plan(source, tile, self.classifier.align, backend, self.classifier.magnification)
 
     def label(self, source: Source, window: Window, backend: Backend) -> Array:
         """Label one window on the backend, in smaller parts if memory runs out."""
@@ -81,23 +86,28 @@ class LabelStream:
             raise NoValidPixelError
 
 
-def plan(source: Source, tile: int | None, align: int, backend: Backend) -> list[Window]:
+def plan(
+    source: Source, tile: int | None, align: int, backend: Backend, magnification: int = 1
+) -> list[Window]:
     """Cut an image into tiles of `tile` pixels a side, or of the size that suits the backend."""
-    shape = source.shape[:2]
-    if tile is None:
-        tile = backend.tile_side(source.shape[2], source.on_device)
-        if backend.name == "numpy" and max(shape) <= tile:
-            share = max(SHARED_TILE, isqrt(shape[0] * shape[1] // backend.workers))
-            rows = max(1, min(backend.workers, shape[0] // share))
-            columns = max(1, min(backend.workers // rows, shape[1] // share))
-            tall, wide = -(-shape[0] // rows), -(-shape[1] // columns)
-            return list(cover(shape, round_up(tall, align), round_up(wide, align)))
-    return list(cover(shape, round_up(tile, align)))
+    shape = height, width = source.shape[:2]
+    if tile is not None:
+        return list(cover(shape, round_up(tile, align)))
+    side = backend.tile_side(source.shape[2], source.on_device) // magnification
+    rows, columns = -(-height // side), -(-width // side)
+    workers = 1 if source.on_device else backend.workers
+    while rows * columns < workers and max(height / rows, width / columns) >= 2 * SHARED_TILE:
+        taller = height / rows >= width / columns
+        rows, columns = rows + taller, columns + (not taller)
+    step = lcm(align, TILE_STEP)
+    return list(
+        cover(shape, round_up(-(-height // rows), step), round_up(-(-width // columns), step))
+    )
 
 
 def stream(labeller: Labeller, source: Source, tile: int | None, backend: Backend) -> LabelStream:
     """Label an image into host memory, with reading, computing and the consumer overlapped."""
-    windows = plan(source, tile, labeller.classifier.align, backend)
+    windows = labeller.plan(source, tile, backend)
 
     def work(window: Window) -> tuple[Window, Array]:
         with backend.lane():
@@ -123,7 +133,7 @@ def label_image(labeller: Labeller, source: Source, tile: int | None, backend: B
             labels[window.slices] = part
         return labels
     labels = backend.xp.empty(source.shape[:2], np.uint8)
-    for window in plan(source, tile, labeller.classifier.align, backend):
+    for window in labeller.plan(source, tile, backend):
         labels[window.slices] = labeller.label(source, window, backend)
     if not labels.any():
         raise NoValidPixelError

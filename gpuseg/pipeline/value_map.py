@@ -11,7 +11,6 @@ from gpuseg.methods.base import Tile
 from gpuseg.sources import Pixels
 
 TAIL = 0.005  # the share of values at each end that may be outliers
-REACH = 0.5  # tails are kept up to this many times the bulk's range beyond it
 RELATED = 8  # bands share one map while each spans at least 1 / RELATED of their joint range
 # Just over a half, so that 8-bit values never fall on a tie that their float copies round away.
 ROUNDING = 0.501
@@ -58,7 +57,7 @@ class ValueMap:
 
 
 def _robust_range(band: Array) -> tuple[float, float]:
-    """The least and greatest values that are not outliers."""
+    """The range of the values, cut short where outliers lie far outside their bulk."""
     values = np.sort(band.astype(np.result_type(band.dtype, np.float32)))
     tail = int(TAIL * len(values))
     low, high = float(values[tail]), float(values[-1 - tail])
@@ -66,6 +65,5 @@ def _robust_range(band: Array) -> tuple[float, float]:
         others = values[values != values[tail]]
         ends = (low, *_robust_range(others)) if len(others) else (low,)
         return min(ends), max(ends)
-    reach = np.float64(REACH * (high - low))
-    kept = values[(values >= low - reach) & (values <= high + reach)]
-    return float(kept[0]), float(kept[-1])
+    # As much again on either side is kept, so that a rare colour still stands out.
+    return max(float(values[0]), 2 * low - high), min(float(values[-1]), 2 * high - low)

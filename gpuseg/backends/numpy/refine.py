@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuseg.arrays import Array
 from gpuseg.backends.numpy import texture
-from gpuseg.backends.numpy.gaussians import Gaussians, affine_maps, cost_of, with_ones
+from gpuseg.backends.numpy.gaussians import Gaussians, affine_maps, cost_of
 
 CERTAIN = 255  # a child's belief in the rival
 NAT = 64  # steps of a cost: this slope is the logistic function's at one half
@@ -67,7 +67,7 @@ def split(labels: Array, sites: Sites, stage: Stage) -> Array:
     Beyond the edge, parents repeat the nearest one, children and all.
     """
     finer = _doubled(labels)
-    parents = _contested(labels)
+    parents = np.flatnonzero(on_boundary(labels))
     if not len(parents):
         return finer
     height, width = labels.shape
@@ -90,8 +90,10 @@ def split(labels: Array, sites: Sites, stage: Stage) -> Array:
             field = base + _pull(beliefs, around, slope)
         belief = (field.astype(np.int32) * stage.weight >> 16) + gain
         beliefs[parents] = belief.clip(0, CERTAIN).T.astype(np.uint8, order="C").view("u4")[:, 0]
-    children = 2 * (2 * row * width + column) + np.array([0, 1, 2 * width, 2 * width + 1])[:, None]
-    finer.put(children, own + (rival - own) * (belief > 128))
+    won = np.flatnonzero(belief > 128)
+    child, winner = np.divmod(won, len(parents))
+    corner = 2 * (2 * row[winner] * width + column[winner])
+    finer.put(corner + child // 2 * 2 * width + child % 2, rival[winner])
     return finer
 
 
@@ -102,7 +104,8 @@ def _doubled(labels: Array) -> Array:
     return pairs.repeat(2, 0).view(np.uint8)
 
 
-def _contested(labels: Array) -> Array:
+def on_boundary(labels: Array) -> Array:
+    """Which sites have another label among their 8 neighbours."""
     across, down = labels[:, 1:] != labels[:, :-1], labels[1:] != labels[:-1]
     in_row = np.zeros(labels.shape, bool)
     in_row[:, 1:] = across
@@ -111,7 +114,7 @@ def _contested(labels: Array) -> Array:
     down |= in_row[:-1]
     in_row[1:] |= down
     in_row[:-1] |= down
-    return np.flatnonzero(in_row)
+    return in_row
 
 
 def _rivals(theirs: Array) -> Array:
@@ -127,18 +130,21 @@ def _sides(labels: Array, own: Array, rival: Array) -> Array:
 
 def _gains(sites: Sites, parents: Array, own: Array, rival: Array, stage: Stage) -> Array:
     """The children's own cost less their rival's, (4, n) int32."""
-    batches = range(0, len(parents), BATCH)
-    features = np.concatenate([describe(sites, parents[i : i + BATCH]) for i in batches], 2)
-    classes, gains = stage.classes, np.zeros((4, len(parents)), np.int32)
+    count, classes = len(parents), stage.classes
+    rows = np.ones((count, 4, classes.centre.shape[1] + 1), np.int16)
+    for start in range(0, count, BATCH):
+        rows[start : start + BATCH, :, :-1] = describe(sites, parents[start : start + BATCH]).T
+    wanted = np.concatenate([own, rival])
+    order = np.argsort(wanted, kind="stable")
+    bounds = np.searchsorted(wanted.take(order), range(len(classes.offset) + 1))
+    costs = np.empty(2 * count, np.uint64)  # four int16 each, which move as one
     for k, affine in enumerate(affine_maps(classes)):
-        members = np.flatnonzero((own == k) | (rival == k))
-        if len(members):
-            x = with_ones(features.take(members, 2).reshape(len(features), -1))
-            costs = (cost_of(x, affine, classes.table) + classes.offset[k]).reshape(4, -1)
-            costs *= 2 * (own.take(members) == k).astype(np.int16) - 1
-            for child, cost in zip(gains, costs, strict=True):
-                child[members] += cost
-    return gains
+        for start in range(bounds[k], bounds[k + 1], BATCH):
+            members = order[start : min(start + BATCH, bounds[k + 1])]
+            x = rows.take(members, 0, mode="wrap").reshape(-1, rows.shape[2]).astype(np.float32)
+            costs[members] = (cost_of(x.T, affine, classes.table) + classes.offset[k]).view("u8")
+    both = costs.view(np.int16).reshape(2, count, 4)
+    return (both[0] - both[1]).T.astype(np.int32, order="C")
 
 
 def _pull(beliefs: Array, around: Array, slope: Array) -> Array:

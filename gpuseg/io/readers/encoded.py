@@ -16,9 +16,9 @@ from gpuseg.io.readers import cache, gdal
 from gpuseg.io.readers.bands import Bands
 from gpuseg.io.readers.chunked import ChunkedRaster
 from gpuseg.io.readers.gdal import Dataset
-from gpuseg.io.readers.raster import Selection, damaged, probes
+from gpuseg.io.readers.raster import Selection, damaged
 from gpuseg.sources import Pixels
-from gpuseg.windows import Window
+from gpuseg.windows import Window, probes
 
 ORIENTATION = 274  # the tag's number, in EXIF and TIFF
 PARTLY_CLEAR = 0.5  # an alpha band with more than this share between its extremes looks like data

@@ -9,9 +9,6 @@ from gpuseg import limits
 from gpuseg.arrays import Array
 from gpuseg.io.georeference import Georeference
 from gpuseg.sources import Source
-from gpuseg.windows import Window
-
-PROBES, PROBE_SIDE = 3, 32  # a grid of small patches shows what kind of values a band holds
 
 
 @dataclass(frozen=True)
@@ -85,16 +82,6 @@ def equal_to(values: Array, number: float) -> Array:
         with np.errstate(over="ignore"):
             return values == values.dtype.type(number)
     return values == (int(number) if float(number).is_integer() else number)
-
-
-def probes(shape: tuple[int, ...]) -> list[Window]:
-    """Small windows spread over an image, in row order."""
-    tall, wide = min(PROBE_SIDE, shape[0]), min(PROBE_SIDE, shape[1])
-    places = (np.arange(PROBES) + 0.5) / PROBES
-    tops, lefts = (
-        np.unique(np.int64(places * room)) for room in (shape[0] - tall, shape[1] - wide)
-    )
-    return [Window(y, x, y + tall, x + wide) for y in tops.tolist() for x in lefts.tolist()]
 
 
 def damaged(path: Path, cause: object) -> OSError:

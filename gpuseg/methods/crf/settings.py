@@ -8,8 +8,8 @@ import numpy as np
 
 from gpuseg.arrays import Array
 from gpuseg.backends.pool import MAX_RANDOM_VOTERS
+from gpuseg.limits import whole_number
 from gpuseg.methods.voting import RANDOM_VOTERS
-from gpuseg.options import whole_number
 
 FEATURE_SETS = ("mean-deviation", "mean")
 SCHEDULES = ("boundary", "paper")

@@ -32,9 +32,9 @@ class Box(NamedTuple):
 
 def boxes(examples: list[Array], margin: float) -> Box:
     """The box (K, P) of each class's example pixels (P, n)."""
-    low, high = np.array([np.quantile(x, BULK, 1, method="nearest") for x in examples]).swapaxes(
-        0, 1
-    )
+    ordered = (np.sort(pixels) for pixels in examples)
+    bulks = [pixels[:, [int(share * pixels.shape[1]) for share in BULK]] for pixels in ordered]
+    low, high = np.array(bulks).transpose(2, 0, 1)
     room = np.rint(margin * (high - low)) + SLACK
     return Box(*(bound.clip(0, TOP_LEVEL).astype(np.int16) for bound in (low - room, high + room)))
 

@@ -11,9 +11,13 @@ from gpuseg.methods.voting import split_threshold
 
 FIRST_STEPS = 3  # of EM, before any merge
 EVIDENCE_UNIT = 1000  # 2-means works on whole numbers
-MARGIN = 0.35
-CERTAIN = 3.4
-ONE_CLASS = 1.5
+FAINT = 1.0  # all evidence below this is as good as none, and must not drag the split down
+MARGIN = 0.33  # above the split: one class too few costs less than a texture in pieces
+CERTAIN = 3.1  # classes with this much evidence stay apart, whatever the others have
+# An image is one class unless some merge reaches ONE_CLASS. For this the distance and the
+# sharpness count extra, and a sample of under SAMPLE cells has to show more.
+ONE_CLASS, EXTRA = 1.75, 0.5
+SAMPLE, SMALL_SAMPLE = 4096, 0.15
 
 
 @dataclass(frozen=True)
@@ -40,12 +44,17 @@ def merge_all(mixture: Mixture) -> list[Step]:
 
 
 def cut(steps: list[Step], detail: float) -> int:
-    """The first step whose merge would join two real classes."""
-    evidence = np.array([step.merge.evidence for step in steps if step.merge])
-    if not len(evidence) or evidence.max() < ONE_CLASS - detail:
-        return len(steps) - 1
-    split = (evidence.min() + evidence.max()) / 2
-    for _ in range(10):
-        split = (evidence[evidence <= split].mean() + evidence[evidence >= split].mean()) / 2
-    threshold = min(split + MARGIN, CERTAIN) - detail
+    """The first step whose merge would join two real classes, or the last if none would.
+
+    2-means splits the evidence into that within classes and that between them, as it does for D.
+    """
+    merges, cells = [step.merge for step in steps if step.merge], steps[0].moments[:, -1, -1].sum()
+    needed = ONE_CLASS - detail + SMALL_SAMPLE * max(0, np.log(SAMPLE / cells))
+    if all(m.evidence + EXTRA * (m.cues.distance + m.cues.sharpness) < needed for m in merges):
+        return len(merges)
+    evidence = np.maximum([merge.evidence for merge in merges], FAINT)
+    whole = (EVIDENCE_UNIT * evidence).astype(np.int32)
+    split = split_threshold(whole)
+    middle = (evidence[whole <= split].mean() + evidence[whole >= split].mean()) / 2
+    threshold = min(middle + MARGIN, CERTAIN) - detail
     return int(np.argmax(evidence >= min(threshold, evidence.max())))

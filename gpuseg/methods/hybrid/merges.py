@@ -12,6 +12,7 @@ from gpuseg.methods.hybrid.mixture import Mixture, grouped_moments
 SHRINK = 30  # less than for labelling, so that classes keep the shapes that tell them apart
 SHORTLIST = 16  # pairs weighed in full, after a first look at their variances alone
 SPAN = 3  # sharpness compares the cells this far apart across a border
+STARK = 25  # a squared distance at which two classes' cells are hardly ever confused
 PRIOR = 4  # pseudo-observations: of a sharp border, and of blocks as steady as independent cells
 
 
@@ -25,17 +26,18 @@ class Cues(NamedTuple):
     size: Array
     border: Array  # its length, for classes of this size: parts of one texture interlock
     contact: Array  # from 0 to 1 as they come to share a border at all
+    contrast: Array  # how far the distance is past STARK, which lets a small class stand
 
 
 # Rounded from a logistic regression on pairs of known truth. Their sum is the log evidence.
-WEIGHTS = np.array([0.8, 0.25, -0.65, 0.6, 0.45, -0.85, 0.8])
+WEIGHTS = np.array([0.8, 0.25, -0.65, 0.6, 0.45, -0.85, 0.8, 0.3])
 
 
 class Merge(NamedTuple):
     kept: int
     gone: int
     evidence: float
-    cues: Array  # (7,) in the order of `Cues`
+    cues: Cues
 
 
 class Judge:
@@ -86,10 +88,12 @@ class Judge:
             size=np.log(size),
             border=np.log(length),
             contact=border / (border + PRIOR),
+            contrast=np.log(squared / STARK).clip(0, 2),
         )
         evidence = WEIGHTS @ np.array(cues)
         best = evidence.argmin()
-        return Merge(int(i[best]), int(j[best]), float(evidence[best]), np.array(cues)[:, best])
+        found = Cues._make(cue[best] for cue in cues)
+        return Merge(int(i[best]), int(j[best]), float(evidence[best]), found)
 
     def _borders(self) -> Array:
         labels, count = self.mixture.labels, len(self.mixture)

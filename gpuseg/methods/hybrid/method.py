@@ -1,22 +1,21 @@
 """The hybrid's fit, step by step."""
 
 from dataclasses import dataclass, replace
-from math import isfinite, log2
-from numbers import Integral, Real
+from math import isfinite, prod
+from numbers import Real
 
 import numpy as np
 
 from gpuseg.arrays import Array
 from gpuseg.backends.numpy import texture
-from gpuseg.backends.numpy.claims import Claims
 from gpuseg.backends.numpy.linear import MAX_PLANES
+from gpuseg.limits import whole_number
 from gpuseg.methods import planes
 from gpuseg.methods.base import Fittable, Request, Sample, Sampler
 from gpuseg.methods.hybrid import details, hierarchy, metric, proposals, scale, stages
 from gpuseg.methods.hybrid.cells import Cells
 from gpuseg.methods.hybrid.classifier import HybridClassifier
 from gpuseg.methods.hybrid.features import CELL, Pyramid, fill_block
-from gpuseg.methods.hybrid.hierarchy import Step
 from gpuseg.methods.hybrid.mixture import Mixture
 from gpuseg.methods.hybrid.selection import Selection, Selector, interior
 from gpuseg.methods.hybrid.smoothing import Smoothing
@@ -57,10 +56,7 @@ class Hybrid(Fittable):
     def __post_init__(self) -> None:
         if not isinstance(self.detail, Real) or not isfinite(self.detail):
             raise ValueError(f"detail must be a number, not {self.detail!r}")
-        if not isinstance(self.proposals, Integral) or not 2 <= self.proposals <= MAX_PROPOSALS:
-            raise ValueError(
-                f"proposals must be a whole number from 2 to {MAX_PROPOSALS}, not {self.proposals!r}"
-            )
+        whole_number("proposals", self.proposals or 0, 2, MAX_PROPOSALS)
 
     def fit(self, sampler: Sampler, request: Request) -> HybridClassifier:
         study, wanted = _Study(sampler, request, self.proposals), request.n_classes
@@ -86,11 +82,16 @@ class _Study:
 
     def __init__(self, sampler: Sampler, request: Request, count: int) -> None:
         self.seed, backend = request.seed, request.backend
-        usual = _draw(sampler, CELL)
-        self.mixing = planes.fit_mixing(usual.tile, MAX_PLANES, 1, backend)
-        cell = request.scale or scale.choose(sampler, self.mixing, backend)
-        self.sample = usual if cell == CELL else _draw(sampler, cell)
+        cell = CELL if request.scale is None else scale.nearest(request.scale)
+        self.sample = _draw(sampler, cell)
+        self.mixing = planes.fit_mixing(self.sample.tile, MAX_PLANES, 1, backend)
         self.pyramid = Pyramid(self.sample.tile, self.mixing, cell, backend)
+        if (
+            request.scale is None
+            and (cell := scale.choose(self.pyramid, prod(sampler.shape))) != CELL
+        ):
+            self.sample = _draw(sampler, cell)
+            self.pyramid = Pyramid(self.sample.tile, self.mixing, cell, backend)
 
         described = Cells.of(self.sample, self.pyramid)
         self.metric = metric.learn(described)

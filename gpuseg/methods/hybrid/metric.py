@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, ndimage
 
 from gpuseg.arrays import Array
 from gpuseg.backends.numpy.gaussians import MAX_FEATURE
@@ -33,9 +32,9 @@ def learn(cells: Cells) -> Metric:
     flat = cells.features.reshape(d, -1).compress(cells.known.ravel(), 1).astype(np.float32)
     centre = flat.mean(1).round()
     blocks = _blocks(cells, centre)
-    within = _within_covariance(blocks)
+    white = whitener(_within_covariance(blocks))
     spread = np.cov(blocks.features[:, blocks.known], bias=True)
-    axes = linalg.eigh(spread, within)[1].T[::-1][:DIMENSIONS]
+    axes = np.linalg.eigh(white @ spread @ white.T)[1].T[::-1][:DIMENSIONS] @ white
     axes *= np.where(axes.sum(1, keepdims=True) < 0, -1, 1)
 
     reach = np.abs(axes.astype(np.float32) @ (flat - centre[:, None])).max(1)
@@ -60,7 +59,7 @@ def _blocks(cells: Cells, centre: Array) -> Cells:
 def _smoother(length: int, patch: int) -> Array:
     """The matrix (length / 2, length) that smooths a line of cells into blocks."""
     blocks = np.arange(length // 2)
-    weights = ndimage.gaussian_filter1d(np.eye(len(blocks)), BLOCK_SIGMA, mode="constant")
+    weights = np.exp(-0.5 * ((blocks[:, None] - blocks) / BLOCK_SIGMA) ** 2).round(3)
     home = 2 * blocks // patch
     return (weights * (home[:, None] == home)).repeat(2, 1).astype(np.float32)
 

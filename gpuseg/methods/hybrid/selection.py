@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from gpuseg import backends
 from gpuseg.arrays import Array
 from gpuseg.backends.numpy.gaussians import Gaussians, class_costs
+from gpuseg.backends.numpy.refine import on_boundary
 from gpuseg.methods.hybrid import mixture
 from gpuseg.methods.hybrid.cells import Cells
 from gpuseg.methods.hybrid.hierarchy import Step
@@ -74,4 +74,4 @@ class Selector:
 
 def interior(labels: Array) -> Array:
     """The cells whose 8 neighbours share their label."""
-    return ndimage.minimum_filter(labels, 3) == ndimage.maximum_filter(labels, 3)
+    return ~on_boundary(labels)
