@@ -61,8 +61,12 @@ def as_settings(method: Method) -> "Fittable | Crf":
 
 def as_request(n_classes: int | None, scale: int | None, rng: Seed, backend: str | None) -> Request:
     """Check the options that every method takes."""
-    if not isinstance(rng, np.random.Generator):
-        rng = np.random.default_rng(whole_number("rng", rng, 0, 2**128))
+    try:
+        rng = np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"rng must be a seed of 0 or more, a numpy.random.Generator or None, not {rng!r}"
+        ) from None
     return Request(
         whole_number("n_classes", n_classes, 1, limits.MAX_CLASSES),
         whole_number("scale", scale, 1, limits.MAX_SCALE),

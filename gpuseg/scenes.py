@@ -25,6 +25,8 @@ def stripes(
 
 def texture(index: int, shape: tuple[int, int], colour: bool = True) -> Array:
     """One of N_TEXTURES textures made of scikit-image's bundled pictures, mirrored to `shape`."""
+    if index not in range(N_TEXTURES):
+        raise ValueError(f"textures are numbered from 0 to {N_TEXTURES - 1}, not {index!r}")
     swatch = _swatches()[index]
     if colour:
         swatch = (swatch[:, :, None] * np.array(TINTS[index % len(TINTS)])).astype(np.uint8)
@@ -36,6 +38,8 @@ def texture(index: int, shape: tuple[int, int], colour: bool = True) -> Array:
 
 def regions(shape: tuple[int, int], n_classes: int, n_regions: int, rng: int = 0) -> Array:
     """Voronoi regions of similar size, with the classes 1..n_classes dealt out among them."""
+    if not 1 <= n_classes <= n_regions:
+        raise ValueError(f"there must be at least one class, and n_regions of {n_classes} or more")
     generator = np.random.default_rng(rng)
     points = generator.random((64 * n_regions, 2)) * shape
     centres = points[:n_regions]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,12 +59,14 @@ class ArraySource(Source):
                 f"the image must hold real numbers, not {self.dtype}"
                 + ("; pass its magnitude, abs(image)" if self.dtype.kind == "c" else "")
             )
+        if self.dtype == np.longdouble:
+            self.dtype = np.dtype(float)
         sizes = list(array.shape)
         if len(sizes) not in (2, 3):
             raise ValueError(
                 f"the image must have 2 dimensions, or 3 with channels, not shape {tuple(sizes)}"
             )
-        if len(sizes) == 3 and channel_axis not in range(-3, 3):
+        if len(sizes) == 3 and not (isinstance(channel_axis, Integral) and -3 <= channel_axis < 3):
             raise ValueError(f"channel_axis must be 0, 1, 2 or -1, not {channel_axis!r}")
         self.array = array
         self.channel_axis = channel_axis % 3 if len(sizes) == 3 else None
@@ -82,7 +85,7 @@ class ArraySource(Source):
         """Put the channels of a part of the array last, and split off its own mask."""
         part = part if self.on_device else np.asanyarray(part)
         hidden = np.ma.getmaskarray(part) if np.ma.isMaskedArray(part) else None
-        values = part if self.on_device else np.asarray(part, self.dtype)
+        values = part if self.on_device else _converted(np.asarray(part), self.dtype)
         axis = self.channel_axis
         if axis is None:
             return Pixels(values[:, :, None], None if hidden is None else ~hidden)
@@ -91,6 +94,14 @@ class ArraySource(Source):
 
     def read(self, window: Window) -> Pixels:
         return self.arrange(self.array[self.index(window)])
+
+
+def _converted(values: Array, dtype: np.dtype[Any]) -> Array:
+    """Values in native byte order. Long doubles become doubles, and stay finite if they are."""
+    if values.itemsize > dtype.itemsize:
+        most = np.finfo(dtype).max
+        values = np.where(np.isfinite(values), values.clip(-most, most), np.nan)
+    return np.asarray(values, dtype)
 
 
 class MaskedSource(Source):

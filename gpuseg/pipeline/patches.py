@@ -44,8 +44,10 @@ def draw_patches(
     if len(found) * SPARSE < len(strata):
         found = _search(source, pitch, len(strata), rng)
     homes = [home for home, _ in found]
+    # No more patches than fit side by side: a method would take repeated pixels for evidence.
+    room = sum(max(1, home.shape[0] // pitch) * max(1, home.shape[1] // pitch) for home in homes)
     for _ in range(RETRIES if homes else 0):
-        missing = len(strata) - len(found)
+        missing = min(len(strata), room) - len(found)
         again = [homes[i] for i in rng.integers(len(homes), size=missing)]
         found += _try(source, pitch, align, again, rng)
     return [pixels for _, pixels in sorted(found, key=lambda pair: pair[0])]

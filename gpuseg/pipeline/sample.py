@@ -8,6 +8,7 @@ import numpy as np
 from gpuseg.backends.base import Backend
 from gpuseg.methods.base import Sample
 from gpuseg.pipeline.patches import draw_patches, grid_shape
+from gpuseg.pipeline.suitability import check_units
 from gpuseg.pipeline.value_map import ValueMap
 from gpuseg.sources import Pixels, Source
 from gpuseg.windows import Window
@@ -32,6 +33,7 @@ class ImageSampler:
         counts = sorted({source.shape[2] for source in sources})
         if len(counts) > 1:
             raise ValueError(f"the images must have the same number of bands, but have {counts}")
+        check_units(sources)
         self.sources, self.seed, self.backend = sources, seed, backend
         self.bands = counts[0]
         self.shape = max((s.shape[:2] for s in sources), key=lambda shape: shape[0] * shape[1])

@@ -56,12 +56,13 @@ def ordered_map(
         return
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(workers, thread_name_prefix="gpuseg")
-    try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) == 2 * workers:
+    with serial_blas():  # a worker's own limit is ignored while the caller has set one
+        try:
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) == 2 * workers:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -14,6 +14,8 @@ TAIL = 0.005  # the share of values at each end that may be outliers
 RELATED = 8  # bands share one map while each spans at least 1 / RELATED of their joint range
 # Just over a half, so that 8-bit values never fall on a tie that their float copies round away.
 ROUNDING = 0.501
+# Values saturate beyond FARTHEST and a range is at least NARROWEST, so that nothing overflows.
+FARTHEST, NARROWEST = 1e307, 1e-305
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class ValueMap:
     @classmethod
     def fit(cls, values: Array) -> Self:
         """Fit to valid pixels (n, bands)."""
-        low, high = np.array([_robust_range(band) for band in values.T]).T
+        low, high = np.clip([_robust_range(band) for band in values.T], -FARTHEST, FARTHEST).T
         spans = (high - low)[high > low]
         if (spans >= (high.max() - low.min()) / RELATED).all():
             low, high = np.full_like(low, low.min()), np.full_like(high, high.max())
@@ -45,7 +47,7 @@ class ValueMap:
         span = np.where(self.high > self.low, self.high - self.low, np.abs(self.low) + 1)
         narrow = np.can_cast(values.dtype, np.float32) and ((span > 1e-20) & (span < 1e30)).all()
         real = np.float32 if narrow else np.float64
-        gain = TOP_LEVEL / span
+        gain = TOP_LEVEL / np.maximum(span, NARROWEST)
         levels, valid = backend.quantise.quantise(
             backend.upload(values),
             None if valid is None else backend.upload(valid),
