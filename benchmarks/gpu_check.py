@@ -18,7 +18,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import gpu_stages
-from benchmarks.gpu_stages import ROOT, Outcome
+from benchmarks.gpu_stages import Outcome
+from benchmarks.machine import ROOT, unpin_blas
 
 TOTAL_SECONDS = 465  # the whole check stays under 8 minutes
 EMULATED = (
@@ -37,6 +38,8 @@ class Stage(NamedTuple):
 STAGES = (
     Stage("machine", "Machine", gpu_stages.machine, 60),
     Stage("agreement", "NumPy and CUDA agree", gpu_stages.agreement, 120),
+    Stage("speed", "Speed", gpu_stages.speed, 100),
+    Stage("kernels", "Each kernel's speed", gpu_stages.kernel_speed, 60),
     Stage("large", "An image of over 2^31 pixels", gpu_stages.large_image, 120),
     Stage("tests", "Kernel tests", gpu_stages.kernel_tests, 240),
     Stage("sanitizer", "compute-sanitizer", gpu_stages.sanitizer, 150),
@@ -115,4 +118,5 @@ def report(stages: list[Stage], results: dict[Stage, tuple[Outcome, str]], rehea
 
 
 if __name__ == "__main__":
+    unpin_blas()
     sys.exit(main())

@@ -11,12 +11,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from enum import IntEnum
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-ROOT = Path(__file__).resolve().parents[1]
+from benchmarks.machine import ROOT
+
 # The share of pixels on which the backends must agree, and the class count to ask for.
 METHODS = {"hybrid": (1.0, None), "crf": (1.0, None), "mrf-em": (0.999, 3)}
 LARGE_SIDE = 46_592  # 2^31 pixels and 1% more, so that the last 500 rows lie past that offset
@@ -46,6 +46,7 @@ def emulate() -> None:
     emulator.install()
     emulator.gpu.checked = False
     probe.has_driver = lambda: True
+    sys.modules["cupy.cuda"].get_elapsed_time = lambda start, end: float("nan")  # it has no clock
 
 
 def fenced(output: str) -> str:
@@ -93,6 +94,22 @@ def _scenes(small: bool) -> Iterator[tuple[str, Any, dict[str, Any]]]:
     bands = np.dstack([colour, colour[:, :, ::-1] // 2, grey]).astype(np.float32)
     bands[5:9, 20:30, 3] = np.nan
     yield "7 bands of float32 with NaN", bands, {}
+
+
+def speed(rehearse: bool) -> Outcome:
+    """Time the target cases and the stock CuPy peer. A missed target is not a failure."""
+    from benchmarks import gpu_speed
+
+    gpu_speed.print_cases(rehearse)
+    return Outcome.PASSED
+
+
+def kernel_speed(rehearse: bool) -> Outcome:
+    """Time each kernel by itself, beside a copy of as many bytes."""
+    from benchmarks import gpu_speed
+
+    gpu_speed.print_kernels(rehearse)
+    return Outcome.PASSED
 
 
 def large_image(rehearse: bool) -> Outcome:

@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from benchmarks import gpu_check, gpu_stages
-from benchmarks.gpu_stages import ROOT, Outcome
+from benchmarks.gpu_stages import Outcome
+from benchmarks.machine import ROOT
 
 
 def run_check(folder, *options):

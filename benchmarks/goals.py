@@ -1,0 +1,107 @@
+"""The floors and targets for speed and memory on NumPy, beside what the suite measured."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from benchmarks.markdown import NOTHING, figure, table
+from benchmarks.segmenters import BASELINE
+from benchmarks.tables import (
+    FILE_SIDES,
+    ONE_WORKER,
+    PRAGUE,
+    PRAGUE_TILED,
+    STARTS,
+    USUAL,
+    Timing,
+    file_row,
+    square,
+)
+
+Cases = dict[tuple[str, str], Timing]  # by row and column
+TENTH, MIDDLE, LARGEST = ((file_row(side), "") for side in FILE_SIDES)
+LINEAR, FLAT = 12, 1.25  # what "about tenfold" and "no more" allow for ten times the pixels
+
+
+class Goal(NamedTuple):
+    title: str
+    value: Callable[[Cases], float]  # raises KeyError if a case was not run
+    floor: float | None = None
+    target: float | None = None
+    at_most: bool = False
+
+    def verdict(self, value: float) -> str:
+        for name, bound in (("**floor missed**", self.floor), ("target missed", self.target)):
+            if bound is not None and (value > bound if self.at_most else value < bound):
+                return name
+        return "met"
+
+    def shown(self, bound: float | None) -> str:
+        return NOTHING if bound is None else f"{'≤' if self.at_most else '≥'} {bound:g}"
+
+
+def _ratio(fact: str, first: tuple[str, str], second: tuple[str, str], cases: Cases) -> float:
+    return getattr(cases[first], fact) / getattr(cases[second], fact)
+
+
+def _against_baseline(method: str, row: str, floor: float | None, target: float) -> Goal:
+    value = partial(_ratio, "rate", (row, method), (row, BASELINE))
+    return Goal(f"{method}: speed over {BASELINE}'s, {row}", value, floor, target)
+
+
+def _start(command: str) -> Goal:
+    return Goal(f"{command}: seconds", lambda cases: cases[command, ""].seconds, None, 0.3, True)
+
+
+SPEED = (
+    _against_baseline("hybrid", PRAGUE_TILED, 5, 10),
+    _against_baseline("hybrid", PRAGUE, 1, 2),
+    _against_baseline("crf", square(4096), None, 10),
+    _against_baseline("mrf-em", square(512), None, 1),
+    _against_baseline("mrf-em", square(4096), None, 1),
+    Goal(
+        "hybrid: speed over that of one worker",
+        partial(_ratio, "rate", (USUAL, "hybrid"), (ONE_WORKER, "hybrid")),
+        target=1.6,
+    ),
+    Goal(
+        f"GeoTIFF to GeoTIFF: share of the in-memory rate, {square(FILE_SIDES[1])}",
+        partial(_ratio, "rate", MIDDLE, (square(FILE_SIDES[1]), "hybrid")),
+        floor=0.5,
+        target=0.8,
+    ),
+    *map(_start, STARTS),
+)
+GROWTH = (
+    Goal(
+        f"GeoTIFF to GeoTIFF: peak MB, {square(FILE_SIDES[2])}",
+        lambda cases: cases[LARGEST].megabytes,
+        floor=1000,
+        at_most=True,
+    ),
+    *(
+        Goal(
+            f"the same: {name} over that for a tenth of the pixels",
+            partial(_ratio, fact, LARGEST, TENTH),
+            floor,
+            at_most=True,
+        )
+        for name, fact, floor in (("time", "seconds", LINEAR), ("memory", "memory", FLAT))
+    ),
+)
+
+
+def summary(timings: list[Timing]) -> str:
+    """The table of goals."""
+    cases = {(case.row, case.column): case for case in timings}
+    rows = []
+    for goal in (*SPEED, *GROWTH):
+        try:
+            value = goal.value(cases)
+            measured, verdict = figure(value), goal.verdict(value)
+        except KeyError:
+            measured, verdict = NOTHING, "not run"
+        rows.append(
+            (goal.title, measured, goal.shown(goal.floor), goal.shown(goal.target), verdict)
+        )
+    return table(("goal", "measured", "floor", "target", "outcome"), rows)

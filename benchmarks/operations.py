@@ -1,0 +1,85 @@
+"""The calls that the methods make to a backend's operations, recorded so as to be timed alone."""
+
+import ast
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from copy import deepcopy
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+from benchmarks.inputs import N_CLASSES
+from benchmarks.segmenters import METHODS
+from gpuseg import backends
+from gpuseg.arrays import Array
+
+
+class Call(NamedTuple):
+    run: Callable[..., Any]  # takes `arguments`
+    arguments: tuple[Any, ...]  # as they were before it: some operations work in place
+    size: int  # bytes in its arguments and its result
+
+
+def names() -> list[str]:
+    """Each operation that both backends have, as "group.function", found without CuPy."""
+    found = []
+    for launcher in sorted(Path(backends.__file__).with_name("cuda").glob("[a-z]*.py")):
+        if (launcher.parents[1] / "numpy" / launcher.name).exists():
+            twin = import_module(f"gpuseg.backends.numpy.{launcher.stem}")
+            statements = ast.parse(launcher.read_text(encoding="utf-8")).body
+            functions = [each.name for each in statements if isinstance(each, ast.FunctionDef)]
+            shared = [name for name in functions if name[0] != "_" and hasattr(twin, name)]
+            found += [f"{launcher.stem}.{name}" for name in shared]
+    return found
+
+
+def workloads(image: Array, backend: str) -> dict[str, Callable[[], Any]]:
+    """The steps that between them use every operation, with those that label every pixel first."""
+    hybrid, crf, mrf_em = (method._replace(backend=backend) for method in METHODS.values())
+    fits = {each.method: partial(each.fit, image, N_CLASSES) for each in (hybrid, mrf_em)}
+    predicts = {name: partial(fit().predict, image, backend=backend) for name, fit in fits.items()}
+    return {
+        "hybrid `predict`": predicts["hybrid"],
+        "crf": partial(crf, image, N_CLASSES),
+        "mrf-em `predict`": predicts["mrf-em"],
+        **{f"{name} `fit`": fit for name, fit in fits.items()},
+    }
+
+
+def record(work: Callable[[], Any], backend: str, wanted: list[str]) -> dict[str, list[Call]]:
+    """Run `work` on one worker, and return its calls to the wanted operations."""
+    calls: dict[str, list[Call]] = {}
+
+    def spy(name: str, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        before, result = deepcopy(args), function(*args, **options)
+        size = bytes_in((args, result))
+        calls.setdefault(name, []).append(Call(partial(function, **options), before, size))
+        return result
+
+    target = backends.get(backend)
+    with ExitStack() as patches:
+        patches.enter_context(patch.object(target, "workers", 1))
+        for name in wanted:
+            group, function = name.split(".")
+            # A copy of the module, so that one operation's calls to another are not recorded.
+            members = SimpleNamespace(**vars(getattr(target, group)))
+            setattr(members, function, partial(spy, name, getattr(members, function)))
+            patches.enter_context(patch.object(target, group, members))
+        work()
+    return calls
+
+
+def bytes_in(value: Any) -> int:
+    """The bytes of the distinct arrays in nested tuples."""
+    return sum({id(array): array.nbytes for array in _arrays(value)}.values())
+
+
+def _arrays(value: Any) -> Iterator[Array]:
+    if isinstance(value, tuple | list):
+        for each in value:
+            yield from _arrays(each)
+    elif getattr(value, "ndim", 0):
+        yield value

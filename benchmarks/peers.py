@@ -1,0 +1,79 @@
+"""The usual recipes of public CPU libraries. Each takes a uint8 image, a class count and a seed."""
+
+import cv2
+import numpy as np
+from skimage import color, feature, segmentation
+from sklearn.cluster import AgglomerativeClustering, KMeans
+
+from benchmarks import recipe
+from gpuseg.arrays import Array
+
+SUPERPIXEL = 24  # pixels a side: enough of them to fill a histogram
+BINS = 16
+SMALLEST_REGION = 0.01  # of the image, for felzenszwalb
+
+
+def gabor_k_means(image: Array, n_classes: int, seed: int = 0) -> Array:
+    """The recipe of recipe.py, on OpenCV and scikit-learn. It is the fastest texture peer."""
+    lab = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2Lab)
+    colours = cv2.split(lab.astype(np.float32))
+
+    def described(plane: Array, weight: float = 1) -> Array:
+        return recipe.standardised(cv2.GaussianBlur(plane, (0, 0), recipe.BLUR), weight)
+
+    planes = [described(plane, recipe.COLOUR_WEIGHT) for plane in colours]
+    for weights in recipe.gabor_bank():
+        even, odd = (cv2.filter2D(colours[0], -1, part) for part in (weights.real, weights.imag))
+        planes.append(described(cv2.sqrt(cv2.magnitude(even, odd))))
+    return _k_means(cv2.merge(planes), n_classes, seed)
+
+
+def multiscale_k_means(image: Array, n_classes: int, seed: int = 0) -> Array:
+    """scikit-image's intensity, edge and Hessian features at 2 to 16 pixels, with k-means."""
+    features = feature.multiscale_basic_features(image, sigma_min=2, channel_axis=_channels(image))
+    features -= features.mean((0, 1), np.float64)
+    features /= features.std((0, 1), np.float64) + 1e-6
+    return _k_means(features, n_classes, seed)
+
+
+def slic_merging(image: Array, n_classes: int, seed: int = 0) -> Array:
+    """SLIC superpixels, merged by Ward's rule on histograms of colour and local binary patterns."""
+    lab = image[:, :, None] if image.ndim == 2 else color.rgb2lab(image)
+    count = max(4 * n_classes, lab[:, :, 0].size // SUPERPIXEL**2)
+    superpixels = segmentation.slic(
+        lab, count, compactness=0.3, sigma=2, convert2lab=False, start_label=0
+    )
+    patterns = feature.local_binary_pattern(lab[:, :, 0].astype(np.uint8), 8, 1, "uniform")
+    planes = [*np.moveaxis(lab, 2, 0), patterns]
+    histograms = np.hstack([_histograms(plane, superpixels) for plane in planes])
+    touching = np.eye(len(histograms), dtype=bool)
+    touching[superpixels[1:], superpixels[:-1]] = True
+    touching[superpixels[:, 1:], superpixels[:, :-1]] = True
+    ward = AgglomerativeClustering(min(n_classes, len(histograms)), connectivity=touching)
+    return ward.fit_predict(np.sqrt(histograms))[superpixels]
+
+
+def felzenszwalb(image: Array, n_classes: int | None = None, seed: int = 0) -> Array:
+    """scikit-image's graph-based regions. It takes no class count, and joins no distant regions."""
+    smallest = int(SMALLEST_REGION * image.shape[0] * image.shape[1])
+    return segmentation.felzenszwalb(
+        image, scale=200, sigma=2, min_size=smallest, channel_axis=_channels(image)
+    )
+
+
+def _channels(image: Array) -> int | None:
+    return None if image.ndim == 2 else -1
+
+
+def _k_means(features: Array, n_classes: int, seed: int) -> Array:
+    vectors = features.reshape(-1, features.shape[2])
+    k_means = KMeans(n_classes, n_init=recipe.STARTS, random_state=seed)
+    k_means.fit(vectors[recipe.sample(len(vectors), seed)])
+    return k_means.predict(vectors).reshape(features.shape[:2])
+
+
+def _histograms(plane: Array, superpixels: Array) -> Array:
+    bins = np.digitize(plane, np.linspace(plane.min(), plane.max(), BINS + 1)[1:-1])
+    cells = (superpixels * BINS + bins).ravel()
+    counts = np.bincount(cells, minlength=(superpixels.max() + 1) * BINS).reshape(-1, BINS)
+    return counts / counts.sum(1, keepdims=True)
