@@ -105,7 +105,7 @@ def _mosaic(shape):
 
 
 def _limits(dtype):
-    if dtype == bool:
+    if dtype.kind == "b":
         return False, True
     info = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
     return info.min, info.max

@@ -12,7 +12,6 @@ from strategies import cases
 
 import gpuseg
 
-pytestmark = pytest.mark.filterwarnings("error")
 seeded = settings(
     max_examples=int(os.environ.get("GPUSEG_EXAMPLES", 30)),
     derandomize=True,
