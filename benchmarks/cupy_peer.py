@@ -25,9 +25,10 @@ def gabor_k_means(image: Array, n_classes: int, seed: int = 0) -> Array:
     planes = cupy.empty((len(colours) + len(bank), height, width), np.float32)
 
     def described(plane: Array, weight: float = 1) -> Array:
-        return recipe.standardised(
-            ndimage.gaussian_filter(plane, recipe.BLUR, mode="mirror"), weight
-        )
+        blurred = ndimage.gaussian_filter(plane, recipe.BLUR, mode="mirror")
+        blurred -= blurred.mean()
+        deviation = cupy.sqrt((blurred * blurred).mean())  # mean() has a fast path that std() lacks
+        return blurred * (weight / (deviation + 1e-6))
 
     for index, plane in enumerate(colours):
         planes[index] = described(plane, recipe.COLOUR_WEIGHT)
@@ -56,7 +57,7 @@ def _lab(image: Array) -> list[Array]:
     values = np.arange(256) / 255
     linear = np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
     table = cupy.asarray(linear.astype(np.float32))
-    red, green, blue = (table[image[:, :, band]] for band in range(3))
+    red, green, blue = (table[image[:, :, band].astype(np.int32)] for band in range(3))
     xyz = (r * red + g * green + b * blue for r, g, b in RGB_TO_XYZ)
     x, y, z = (cupy.where(t > 0.008856, cupy.cbrt(t), 7.787 * t + 16 / 116) for t in xyz)
     return [y, x - y, y - z]

@@ -12,7 +12,7 @@ from benchmarks.segmenters import METHODS
 from gpuseg import backends
 from gpuseg.arrays import Array
 
-SIDE, REHEARSAL_SIDE = 16384, 64
+SIDE, REHEARSAL_SIDE = 16384, 96
 ROUNDS = 3  # after one that compiles kernels and fills the memory pool
 PEER = "Gabor + k-means in stock CuPy, image on the device"
 RIVAL = "hybrid `segment`, image on the device"  # the case that does the same job as the peer

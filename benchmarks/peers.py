@@ -19,7 +19,8 @@ def gabor_k_means(image: Array, n_classes: int, seed: int = 0) -> Array:
     colours = cv2.split(lab.astype(np.float32))
 
     def described(plane: Array, weight: float = 1) -> Array:
-        return recipe.standardised(cv2.GaussianBlur(plane, (0, 0), recipe.BLUR), weight)
+        blurred = cv2.GaussianBlur(plane, (0, 0), recipe.BLUR)
+        return (blurred - blurred.mean()) * (weight / (blurred.std() + 1e-6))
 
     planes = [described(plane, recipe.COLOUR_WEIGHT) for plane in colours]
     for weights in recipe.gabor_bank():
@@ -57,7 +58,7 @@ def felzenszwalb(image: Array, n_classes: int | None = None, seed: int = 0) -> A
     """scikit-image's graph-based regions. It takes no class count, and joins no distant regions."""
     smallest = int(SMALLEST_REGION * image.shape[0] * image.shape[1])
     return segmentation.felzenszwalb(
-        image, scale=200, sigma=2, min_size=smallest, channel_axis=_channels(image)
+        image, scale=200, sigma=1, min_size=smallest, channel_axis=_channels(image)
     )
 
 

@@ -32,13 +32,6 @@ def gabor_bank() -> Iterator[Array]:
             yield (weights - weights.mean()).astype(np.complex64)
 
 
-def standardised(plane: Array, weight: float = 1) -> Array:
-    """Give a plane the mean 0 and the deviation `weight`, in place."""
-    plane -= plane.mean()
-    plane *= weight / (plane.std() + 1e-6)
-    return plane
-
-
 def sample(pixels: int, seed: int) -> Array:
     """The flat indices of the pixels that k-means is fitted on."""
     return np.random.default_rng(seed).integers(pixels, size=SAMPLE)
