@@ -10,6 +10,7 @@ from gpuseg.arrays import Array
 
 SUPERPIXEL = 24  # pixels a side: enough of them to fill a histogram
 BINS = 16
+PATTERN_RADII = (1, 3)  # with the first alone, grey mosaics lose 10 points or more
 SMALLEST_REGION = 0.01  # of the image, for felzenszwalb
 
 
@@ -42,10 +43,11 @@ def slic_merging(image: Array, n_classes: int, seed: int = 0) -> Array:
     lab = image[:, :, None] if image.ndim == 2 else color.rgb2lab(image)
     count = max(4 * n_classes, lab[:, :, 0].size // SUPERPIXEL**2)
     superpixels = segmentation.slic(
-        lab, count, compactness=0.3, sigma=2, convert2lab=False, start_label=0
+        lab, count, compactness=0.15, sigma=2, convert2lab=False, start_label=0
     )
-    patterns = feature.local_binary_pattern(lab[:, :, 0].astype(np.uint8), 8, 1, "uniform")
-    planes = [*np.moveaxis(lab, 2, 0), patterns]
+    lightness = lab[:, :, 0].astype(np.uint8)
+    patterns = (feature.local_binary_pattern(lightness, 8, r, "uniform") for r in PATTERN_RADII)
+    planes = [*np.moveaxis(lab, 2, 0), *patterns]
     histograms = np.hstack([_histograms(plane, superpixels) for plane in planes])
     touching = np.eye(len(histograms), dtype=bool)
     touching[superpixels[1:], superpixels[:-1]] = True
