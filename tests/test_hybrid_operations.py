@@ -167,7 +167,8 @@ def test_describe_and_split(backend, step, count, shape, sweeps, monkeypatch):
     np.testing.assert_array_equal(backend.download(found), expected)
 
 
-def test_a_site_goes_to_its_only_claimant(backend):
+@pytest.mark.parametrize("whole", [True, False])
+def test_a_site_goes_to_its_only_claimant(backend, whole):
     pixels = random_planes((2, 18, 26), top=9) + 10 * patchy_labels((18, 26), 3, 1)
     labels = patchy_labels((9, 13), 4)
     low = np.array([[0, 0], [10, 10], [11, 10], [20, 21]], np.int16)
@@ -176,10 +177,11 @@ def test_a_site_goes_to_its_only_claimant(backend):
     expected = labels.copy()
     for y, x in np.ndindex(labels.shape):
         four = pixels[:, 2 * y : 2 * y + 2, 2 * x : 2 * x + 2].reshape(2, 4).T
+        four = four if whole else (four.sum(0) + 2) // 4
         inside = [((four >= low[k]) & (four <= low[k] + 9)).all() for k in range(4)]
         if len(claimants := np.flatnonzero(claims.allowed[labels[y, x]] & inside)) == 1:
             expected[y, x] = claimants[0]
     assert (expected != labels).any()
     found, planes = backend.upload(labels), backend.upload(pixels)
-    backend.claims.claim(found, planes, backend.pyramid.halve(planes), claims)
+    backend.claims.claim(found, backend.pyramid.halve(planes), planes if whole else None, claims)
     np.testing.assert_array_equal(backend.download(found), expected)

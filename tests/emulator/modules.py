@@ -41,7 +41,7 @@ def empty(shape, dtype=float, order="C"):
 
 def empty_like(prototype, dtype=None, shape=None):
     like = np.empty_like(unwrap(prototype), dtype, shape=shape)
-    return empty(like.shape, like.dtype, "F" if np.isfortran(like) else "C")
+    return empty(like.shape, like.dtype, "F" if like.flags.fnc else "C")
 
 
 def stand_ins():

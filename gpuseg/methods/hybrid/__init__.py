@@ -1,4 +1,4 @@
-"""The default method: Li's voting pool proposes classes, and Azarian's EM refines and merges them."""
+"""The default method: Li's voting pool proposes classes, and Azarian's EM refines them."""
 
 from gpuseg.methods.hybrid.classifier import HybridClassifier
 from gpuseg.methods.hybrid.method import Hybrid, HybridDiagnostics

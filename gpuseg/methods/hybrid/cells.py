@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from gpuseg.arrays import Array
+from gpuseg.backends.numpy.linear import FULL_WEIGHT
 from gpuseg.methods.base import Sample
 from gpuseg.methods.hybrid import features
 from gpuseg.methods.hybrid.features import Pyramid
@@ -23,26 +24,31 @@ class Cells:
     known: Array  # (h, w) bool: valid enough to learn from
     patch: int  # cells a side that were neighbours in the image; they start at its multiples
 
-    def joined(self, lag: int) -> tuple[Array, Array]:
-        """Which cells are known and in one patch with the known one `lag` below, and to the right."""
-        near = np.arange(max(self.known.shape)) % self.patch + lag < self.patch
-        down, across = (
-            self.known[:-lag] & self.known[lag:],
-            self.known[:, :-lag] & self.known[:, lag:],
+    def links(self, lag: int, seam: float = 0) -> list[Array]:
+        """How each cell is linked to the one `lag` below it: in the grid, and in its transpose.
+
+        Known cells have a link of 1 within a patch and of `seam` from one patch to the next.
+        """
+        strength = np.where(
+            np.arange(max(self.known.shape)) % self.patch + lag < self.patch, 1, seam
         )
-        return down & near[: len(down), None], across & near[: across.shape[1]]
+        pairs = (known[:-lag] & known[lag:] for known in (self.known, self.known.T))
+        return [both * strength[: len(both), None] for both in pairs]
 
     @classmethod
-    def of(cls, sample: Sample, pyramid: Pyramid) -> Self:
-        """Describe a sample, and leave out its patches' margins."""
+    def of(cls, sample: Sample, pyramid: Pyramid, shape: tuple[int, int]) -> Self:
+        """Describe a sample, without its patches' margins. `shape` is a whole image's, unpadded."""
 
         def inner(grid: Array) -> Array:
             return np.ascontiguousarray(sample.inner(pyramid.backend.download(grid), pyramid.scale))
 
         described = inner(features.cell_features(pyramid))
         patch = sample.side // pyramid.scale or max(described.shape[1:])
-        if pyramid.shares is None:
-            return cls(described, None, np.ones(described.shape[1:], bool), patch)
-        shares = inner(pyramid.shares)
-        least = NEAR * np.quantile(shares[shares > 0], FULLER) if shares.any() else 0
-        return cls(described, features.trust(shares), shares >= least, patch)
+        shares = np.full(described.shape[1:], FULL_WEIGHT, np.uint8)
+        if pyramid.shares is not None:
+            shares = inner(pyramid.shares)
+        trust, real = None if pyramid.shares is None else features.trust(shares), shares.copy()
+        if not sample.side:  # the mirrored padding would count some cells twice
+            real[-(-shape[0] // pyramid.scale) :] = real[:, -(-shape[1] // pyramid.scale) :] = 0
+        least = NEAR * np.quantile(real[real > 0], FULLER) if real.any() else 0
+        return cls(described, trust, real >= least, patch)

@@ -27,7 +27,7 @@ STAGE_BOUNDS = {"weight": 4096, "limit": 1 << 14, "sweeps": 8}
 
 @dataclass(frozen=True, eq=False)
 class HybridClassifier(Classifier):
-    """Classes count from 0 here. Those past the cells' own exist only through `claims`."""
+    """Classes count from 0 here. Those past the cells' own exist only through claims."""
 
     cell: int
     mixing: Array  # (planes, bands) int32
@@ -35,7 +35,8 @@ class HybridClassifier(Classifier):
     classes: Gaussians
     smoothing: Smoothing
     stages: tuple[Stage, ...]  # one for each of `stages.sizes(cell)`
-    claims: Claims
+    claims: Claims  # of sites of 2 x 2 pixels, before the last stage
+    flat_claims: Claims  # of single pixels, after it
 
     method = "hybrid"
 
@@ -67,13 +68,17 @@ class HybridClassifier(Classifier):
         if self.n_classes == 1:
             return backend.xp.ones(tile.levels.shape[1:], np.uint8)
         pyramid = Pyramid(tile, self.mixing, self.cell, backend)
-        cells = backend.texture.project(features.cell_features(pyramid), self.projection)
-        costs = backend.gaussians.class_costs(cells, self.classes)
-        labels = smooth(costs, features.trust(pyramid.shares), self.smoothing, backend)
+        if len(self.classes.offset) == 1:
+            labels = backend.xp.zeros(pyramid.at(self.cell).shape[1:], np.uint8)
+        else:
+            cells = backend.texture.project(features.cell_features(pyramid), self.projection)
+            costs = backend.gaussians.class_costs(cells, self.classes)
+            labels = smooth(costs, features.trust(pyramid.shares), self.smoothing, backend)
         for size, stage in zip(stages.sizes(self.cell), self.stages, strict=True):
             if size == 1:
-                backend.claims.claim(labels, pyramid.at(1), pyramid.at(2), self.claims)
+                backend.claims.claim(labels, pyramid.at(2), pyramid.at(1), self.claims)
             labels = backend.refine.split(labels, pyramid.sites(size), stage)
+        backend.claims.claim(labels, pyramid.at(1), None, self.flat_claims)
         labels += 1
         return labels
 
@@ -81,7 +86,8 @@ class HybridClassifier(Classifier):
         arrays = {"cell": np.array(self.cell, np.int32), "mixing": self.mixing}
         arrays |= {f"projection_{name}": part for name, part in self.projection._asdict().items()}
         arrays |= class_models.to_arrays(self.classes, "cells")
-        arrays |= {f"claims_{name}": part for name, part in self.claims._asdict().items()}
+        for prefix, claims in (("claims", self.claims), ("flat", self.flat_claims)):
+            arrays |= {f"{prefix}_{name}": part for name, part in claims._asdict().items()}
         numbers = {f"smoothing_{name}": value for name, value in self.smoothing._asdict().items()}
         for size, stage in zip(stages.sizes(self.cell), self.stages, strict=True):
             arrays |= class_models.to_arrays(stage.classes, f"sites{size}")
@@ -97,9 +103,13 @@ class HybridClassifier(Classifier):
         mixing = stored(arrays, "mixing", np.int32, (n_planes, bands), (-EXACT, EXACT))
         if cell not in SCALES or np.abs(mixing).sum(1).max() > 1 << MIX_SHIFT:
             raise ValueError("cell or mixing is out of range")
-        projection, claims = _projection(arrays, n_planes), _claims(arrays, n_planes)
+        projection, claims = (
+            _projection(arrays, n_planes),
+            _claims(arrays, "claims", None, n_planes),
+        )
+        flat_claims = _claims(arrays, "flat", len(claims.allowed), n_planes)
         count = len(stored(arrays, "cells_offset", np.int16, (None,)))
-        if not 1 <= count <= len(claims.allowed) < 256 or claims.allowed.diagonal().any():
+        if not 1 <= count <= len(claims.allowed) < 256:
             raise ValueError("the number of classes is out of range")
         fine = []
         for size in stages.sizes(cell):
@@ -112,7 +122,7 @@ class HybridClassifier(Classifier):
         bounds = SMOOTHING_BOUNDS._asdict().items()
         smoothing = Smoothing(*(number(f"smoothing_{name}", most) for name, most in bounds))
         classes = class_models.from_arrays(arrays, "cells", count, len(projection.matrix))
-        return cls(cell, mixing, projection, classes, smoothing, tuple(fine), claims)
+        return cls(cell, mixing, projection, classes, smoothing, tuple(fine), claims, flat_claims)
 
 
 def _projection(arrays: Mapping[str, Array], n_planes: int) -> Projection:
@@ -128,9 +138,10 @@ def _projection(arrays: Mapping[str, Array], n_planes: int) -> Projection:
     )
 
 
-def _claims(arrays: Mapping[str, Array], n_planes: int) -> Claims:
-    low = stored(arrays, "claims_low", np.int16, (None, n_planes), (0, TOP_LEVEL))
-    high = stored(arrays, "claims_high", np.int16, low.shape, (0, TOP_LEVEL))
-    if (high < low).any():
-        raise ValueError("claims_high is out of range")
-    return Claims(low, high, stored(arrays, "claims_allowed", bool, (len(low), len(low))))
+def _claims(arrays: Mapping[str, Array], prefix: str, count: int | None, n_planes: int) -> Claims:
+    low = stored(arrays, f"{prefix}_low", np.int16, (count, n_planes), (0, TOP_LEVEL))
+    high = stored(arrays, f"{prefix}_high", np.int16, low.shape, (0, TOP_LEVEL))
+    allowed = stored(arrays, f"{prefix}_allowed", bool, (len(low), len(low)))
+    if (high < low).any() or allowed.diagonal().any():
+        raise ValueError(f"the {prefix} arrays contradict each other")
+    return Claims(low, high, allowed)

@@ -43,7 +43,13 @@ def fit_claims(examples: list[Array]) -> Claims:
     """A class may claim its typical colours from any class in which they are not possible."""
     typical, possible = boxes(examples, TYPICAL), boxes(examples, POSSIBLE)
     apart = (typical.low > possible.high[:, None]) | (typical.high < possible.low[:, None])
-    return Claims(typical.low, typical.high, apart.any(2))
+    return Claims(typical.low, typical.high, np.asarray(apart.any(2)))
+
+
+def of_flat_classes(claims: Claims) -> Claims:
+    """Only the claims by classes of one exact colour, which a single pixel is enough to show."""
+    flat = (claims.high - claims.low <= 2 * SLACK).all(1)
+    return claims._replace(allowed=claims.allowed & flat & flat[:, None])
 
 
 def discover(
@@ -86,6 +92,8 @@ def _odd_sites(
     )
     odd = backend.download(backend.xp.flatnonzero(((rows < low) | (rows > high)).any(0)))
     total = len(odd)
+    if not total:
+        return np.zeros((0, 4, len(means)), np.int16), odd, 1
     odd = odd[np.linspace(0, total - 1, min(total, CANDIDATES)).astype(int)]
     row, column = np.divmod(odd, inner.shape[2])
     hosts = labels[row // side, column // side]
@@ -97,7 +105,7 @@ def _odd_sites(
     colours = backend.download(backend.refine.describe(pyramid.sites(1), parents)).T
     own = Box(possible.low[hosts, None], possible.high[hosts, None])
     whole = ~own.holds(colours).any(1)
-    return colours[whole], hosts[whole], len(odd) / max(total, 1)
+    return colours[whole], hosts[whole], len(odd) / total
 
 
 def _tightest(colours: Array, hosts: Box) -> Array:

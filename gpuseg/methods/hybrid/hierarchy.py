@@ -11,12 +11,15 @@ from gpuseg.methods.voting import split_threshold
 
 FIRST_STEPS = 3  # of EM, before any merge
 EVIDENCE_UNIT = 1000  # 2-means works on whole numbers
-FAINT = 1.0  # all evidence below this is as good as none, and must not drag the split down
-MARGIN = 0.33  # above the split: one class too few costs less than a texture in pieces
-CERTAIN = 3.1  # classes with this much evidence stay apart, whatever the others have
+FAINT = 0.8  # all evidence below this is as good as none, and must not drag the split down
+MARGIN = 0.32  # above the split: one class too few costs less than a texture in pieces
+DOUBTFUL, CERTAIN = 1.9, 3.1  # the evidence needed lies between these, whatever the split
+# Up to OUTSTANDING merges that lead by LEAD, such as glass with tissue or sea with land, say little
+# about the other classes. Those are split again, and stay apart on CLEAR evidence.
+OUTSTANDING, LEAD, CLEAR = 2, 1.5, 2.55
 # An image is one class unless some merge reaches ONE_CLASS. For this the distance and the
 # sharpness count extra, and a sample of under SAMPLE cells has to show more.
-ONE_CLASS, EXTRA = 1.75, 0.5
+ONE_CLASS, EXTRA = 1.85, 0.5
 SAMPLE, SMALL_SAMPLE = 4096, 0.15
 
 
@@ -53,8 +56,16 @@ def cut(steps: list[Step], detail: float) -> int:
     if all(m.evidence + EXTRA * (m.cues.distance + m.cues.sharpness) < needed for m in merges):
         return len(merges)
     evidence = np.maximum([merge.evidence for merge in merges], FAINT)
+    weak, strong, threshold = _split(evidence)
+    if len(strong) <= OUTSTANDING and strong.min() - weak.max() > LEAD:
+        threshold = min(threshold, max(_split(weak)[2], CLEAR))
+    threshold = np.clip(threshold, DOUBTFUL, CERTAIN) - detail
+    return int(np.argmax(evidence >= min(threshold, evidence.max())))
+
+
+def _split(evidence: Array) -> tuple[Array, Array, float]:
+    """The weak values, the strong ones, and the evidence that tells them apart."""
     whole = (EVIDENCE_UNIT * evidence).astype(np.int32)
     split = split_threshold(whole)
-    middle = (evidence[whole <= split].mean() + evidence[whole >= split].mean()) / 2
-    threshold = min(middle + MARGIN, CERTAIN) - detail
-    return int(np.argmax(evidence >= min(threshold, evidence.max())))
+    weak, strong = evidence[whole <= split], evidence[whole >= split]
+    return weak, strong, (weak.mean() + strong.mean()) / 2 + MARGIN

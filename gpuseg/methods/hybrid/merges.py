@@ -12,6 +12,9 @@ from gpuseg.methods.hybrid.mixture import Mixture, grouped_moments
 SHRINK = 30  # less than for labelling, so that classes keep the shapes that tell them apart
 SHORTLIST = 16  # pairs weighed in full, after a first look at their variances alone
 SPAN = 3  # sharpness compares the cells this far apart across a border
+SEAM = 0.2  # what a border between two patches counts for: they were near, but not neighbours
+FADING = 0.4  # a border less sharp than this is hardly one
+AMPLE = 3000  # cells; past this, more of them only make slighter differences significant
 STARK = 25  # a squared distance at which two classes' cells are hardly ever confused
 PRIOR = 4  # pseudo-observations: of a sharp border, and of blocks as steady as independent cells
 
@@ -21,16 +24,17 @@ class Cues(NamedTuple):
 
     distance: Array  # between the means, saturating
     shape: Array  # how far the covariances differ
-    drift: Array  # how much blocks within the classes vary, beside the gap between them
-    sharpness: Array  # the share of that gap that is crossed right at the border
-    size: Array
+    drift: Array  # how much of the variation across the gap is left in blocks of 2 x 2 cells
+    sharpness: Array  # the share of the gap that is crossed right at the border
+    fading: Array  # how far that is below FADING, as it is along a ramp of light
+    size: Array  # saturating at AMPLE
     border: Array  # its length, for classes of this size: parts of one texture interlock
     contact: Array  # from 0 to 1 as they come to share a border at all
     contrast: Array  # how far the distance is past STARK, which lets a small class stand
 
 
-# Rounded from a logistic regression on pairs of known truth. Their sum is the log evidence.
-WEIGHTS = np.array([0.8, 0.25, -0.65, 0.6, 0.45, -0.85, 0.8, 0.3])
+# Of each cue in the log evidence; rounded from a logistic regression on pairs of known truth.
+WEIGHTS = np.array([0.8, 0.25, -0.65, 0.6, 1.0, 0.45, -0.85, 0.8, 0.3])
 
 
 class Merge(NamedTuple):
@@ -45,11 +49,7 @@ class Judge:
 
     def __init__(self, mixture: Mixture) -> None:
         self.mixture, cells = mixture, mixture.cells
-        self._touching = (
-            cells.known[1:] & cells.known[:-1],
-            cells.known[:, 1:] & cells.known[:, :-1],
-        )
-        self._spanned = cells.joined(SPAN)
+        self._touching, self._spanning = cells.links(1, SEAM), cells.links(SPAN, SEAM)
         self._whole = quad_sums(cells.known.view(np.uint8)) == 4
         means = quad_sums(cells.features).reshape(len(cells.features), -1).T / 4
         self._blocks = np.hstack([means, np.ones((len(means), 1))])
@@ -58,36 +58,27 @@ class Judge:
         """The pair with the least evidence, of two classes or more."""
         mixture = self.mixture
         count, mean, covariance = class_models.estimate(mixture.moments, SHRINK, mixture.noise)
-        i, j = np.nonzero(np.arange(len(count))[:, None] < np.arange(len(count)))
-        gap, size, border = (
-            mean[i] - mean[j],
-            1 / (1 / count[i] + 1 / count[j]),
-            self._borders()[i, j],
-        )
-        length = border / np.sqrt(size) + 0.5
+        sizes, borders = 1 / (1 / count[:, None] + 1 / count), self._borders()
+        lengths = borders / np.sqrt(sizes) + 0.5
+        i, j = _shortlist(mean, covariance, np.sqrt(sizes) / lengths)
 
-        variance = np.einsum("kii->ki", covariance)
-        rough = np.log1p((gap * gap / (variance[i] + variance[j])).sum(1) / 2)
-        short = np.argsort(rough * np.sqrt(size) / length, kind="stable")[:SHORTLIST]
-        i, j, gap, size, border, length = (
-            part[short] for part in (i, j, gap, size, border, length)
-        )
-
-        pooled = (covariance[i] + covariance[j]) / 2
+        gap, pooled = mean[i] - mean[j], (covariance[i] + covariance[j]) / 2
         axes = np.linalg.solve(pooled, gap[:, :, None])[:, :, 0]
         squared = (gap * axes).sum(1) + 1e-6
         axes /= squared[:, None]  # along them, the two means are 1 apart
         volume = np.linalg.slogdet(covariance)[1]
         steady = self._block_covariances(mean, covariance)
         drift = (((steady[i] + steady[j]) @ axes[:, :, None])[:, :, 0] * axes).sum(1) / 2
+        sharpness = self._sharpness(i, j, axes).clip(0.05, 1.2)
         cues = Cues(
             distance=np.log(np.log1p(squared / 4)),
             shape=np.log(np.linalg.slogdet(pooled)[1] - (volume[i] + volume[j]) / 2 + 0.05),
             drift=np.log(drift * squared + 1e-3),
-            sharpness=np.log(self._sharpness(i, j, axes).clip(0.05, 1.2)),
-            size=np.log(size),
-            border=np.log(length),
-            contact=border / (border + PRIOR),
+            sharpness=np.log(sharpness),
+            fading=np.log(sharpness / FADING).clip(max=0),
+            size=-np.log(1 / sizes[i, j] + 1 / AMPLE),
+            border=np.log(lengths[i, j]),
+            contact=borders[i, j] / (borders[i, j] + PRIOR),
             contrast=np.log(squared / STARK).clip(0, 2),
         )
         evidence = WEIGHTS @ np.array(cues)
@@ -96,14 +87,13 @@ class Judge:
         return Merge(int(i[best]), int(j[best]), float(evidence[best]), found)
 
     def _borders(self) -> Array:
+        """The length (K, K) of the border between each two classes."""
         labels, count = self.mixture.labels, len(self.mixture)
-        pairs = []
-        for touching, a, b in zip(
-            self._touching, (labels[:-1], labels[:, :-1]), (labels[1:], labels[:, 1:]), strict=True
-        ):
-            differ = touching & (a != b)
-            pairs.append(a[differ].astype(np.intp) * count + b[differ])
-        table = np.bincount(np.hstack(pairs), minlength=count * count).reshape(count, count)
+        table = np.zeros((count, count))
+        for grid, weights in zip((labels, labels.T), self._touching, strict=True):
+            differ = grid[:-1] != grid[1:]
+            pairs = grid[:-1][differ].astype(np.intp) * count + grid[1:][differ]
+            table += np.bincount(pairs, weights[differ], count * count).reshape(count, count)
         return table + table.T
 
     def _block_covariances(self, mean: Array, covariance: Array) -> Array:
@@ -119,23 +109,31 @@ class Judge:
         return (scatter + PRIOR * covariance / 2) / (count + PRIOR)
 
     def _sharpness(self, i: Array, j: Array, axes: Array) -> Array:
+        """The mean step along each pair's axis, where two cells of one meet two of the other."""
         labels, rows = self.mixture.labels, self.mixture.rows
-        width, starts, ends = labels.shape[1], [], []
-        down, across = self._spanned
-        for grid, spanned, strides in (
-            (labels, down, (width, 1)),
-            (labels.T, across.T, (1, width)),
+        numbers = np.full((len(self.mixture),) * 2, len(i))  # one past the last: not asked about
+        numbers[i, j] = numbers[j, i] = np.arange(len(i))
+        places = np.arange(labels.size).reshape(labels.shape)
+        steps, crossings = np.full((2, len(i)), float(PRIOR))
+        for grid, at, links in zip(
+            (labels, labels.T), (places, places.T), self._spanning, strict=True
         ):
             same = grid[1:] == grid[:-1]
-            line, place = np.nonzero(spanned & same[:-2] & ~same[1:-1] & same[2:])
-            starts.append(line * strides[0] + place * strides[1])
-            ends.append(starts[-1] + SPAN * strides[0])
-        start, end = np.hstack(starts), np.hstack(ends)
-        numbers = np.full((len(self.mixture),) * 2, -1)
-        numbers[i, j] = numbers[j, i] = np.arange(len(i))
-        pair = numbers[labels.take(start), labels.take(end)]
-        start, end, pair = start[pair >= 0], end[pair >= 0], pair[pair >= 0]
-        jumps = np.einsum("ij,ij->i", (rows[start] - rows[end])[:, :-1], axes[pair])
-        jumps[labels.take(start) > labels.take(end)] *= -1
-        crossings = np.bincount(pair, minlength=len(i))
-        return (np.bincount(pair, jumps, len(i)) + PRIOR) / (crossings + PRIOR)
+            crossed = (links > 0) & same[:-2] & ~same[1:-1] & same[2:]
+            start, end, weight = at[:-SPAN][crossed], at[SPAN:][crossed], links[crossed]
+            pair = numbers[labels.take(start), labels.take(end)]
+            start, end, weight, pair = (part[pair < len(i)] for part in (start, end, weight, pair))
+            jumps = np.einsum("ij,ij->i", (rows[start] - rows[end])[:, :-1], axes[pair])
+            jumps[labels.take(start) > labels.take(end)] *= -1
+            steps += np.bincount(pair, weight * jumps, len(i))
+            crossings += np.bincount(pair, weight, len(i))
+        return steps / crossings
+
+
+def _shortlist(mean: Array, covariance: Array, bulk: Array) -> tuple[Array, Array]:
+    """The pairs i < j that look most alike by their variances, for their `bulk` (K, K)."""
+    i, j = np.nonzero(np.arange(len(mean))[:, None] < np.arange(len(mean)))
+    variance = np.einsum("kii->ki", covariance)
+    distance = np.log1p(((mean[i] - mean[j]) ** 2 / (variance[i] + variance[j])).sum(1) / 2)
+    short = np.argsort(distance * bulk[i, j], kind="stable")[:SHORTLIST]
+    return i[short], j[short]

@@ -8,12 +8,14 @@ from gpuseg.arrays import Array
 from gpuseg.backends.numpy.gaussians import MAX_FEATURE
 from gpuseg.backends.numpy.texture import Projection
 from gpuseg.methods.class_models import ROW_SUM, whitener
+from gpuseg.methods.holes import quad_sums
 from gpuseg.methods.hybrid.cells import Cells
 
 DIMENSIONS = 24  # that the classes are modelled in; 16 cost a point of accuracy, 32 gained little
 RIDGE = 8.5  # the least variance of a feature: 3% of an energy is no difference
 BLOCK_SIGMA = 0.7  # of the smoothing, in blocks of 2 x 2 cells
 LAG = 2  # blocks this far apart share few pixels, and still mostly a class
+FEW_BLOCKS = 100  # in so few, only neighbours mostly share a class
 INLIERS, ROUNDS = 0.7, 3  # the share of such pairs taken to lie in one class, and its estimates
 UNIT = 16  # steps of a projected feature per standard deviation, where its range allows
 HEADROOM = 1.5  # for cells outside the sample
@@ -52,7 +54,7 @@ def _blocks(cells: Cells, centre: Array) -> Cells:
     weighed *= cells.known
     down, across = (_smoother(length, cells.patch) for length in cells.known.shape)
     sums = down @ weighed @ across.T
-    known = cells.known.reshape(len(down), 2, -1, 2).any((1, 3))
+    known = quad_sums(cells.known)  # of booleans: whether any is true
     return Cells(sums[:-1] / np.maximum(sums[-1], 1e-6), None, known, cells.patch // 2)
 
 
@@ -66,8 +68,9 @@ def _smoother(length: int, patch: int) -> Array:
 
 def _within_covariance(blocks: Cells) -> Array:
     """The covariance within a class, from the smaller differences between near blocks."""
-    x, (down, across) = blocks.features.transpose(1, 2, 0), blocks.joined(LAG)
-    steps = np.vstack([(x[LAG:] - x[:-LAG])[down], (x[:, LAG:] - x[:, :-LAG])[across]])
+    lag = LAG if blocks.known.sum() > FEW_BLOCKS else 1
+    x, (down, across) = blocks.features.transpose(1, 2, 0), blocks.links(lag)
+    steps = np.vstack([(x[lag:] - x[:-lag])[down > 0], (x[:, lag:] - x[:, :-lag])[across.T > 0]])
 
     def covariance(part: Array) -> Array:
         scatter = part.T.astype(float) @ part

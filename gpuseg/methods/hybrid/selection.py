@@ -22,7 +22,7 @@ class Selection(NamedTuple):
     labels: Array  # (h, w) uint8: what `predict` makes of the sample, in which every class occurs
 
     @property
-    def count(self) -> int:  # type: ignore[override]
+    def size(self) -> int:
         return len(self.classes.offset)
 
 
@@ -50,9 +50,9 @@ class Selector:
                     continue
                 bulk = (thickness * step.moments[:, -1, -1])[usable]
                 selection = self._settle(step, np.sort(usable[np.argsort(-bulk)[:count]]))
-                if selection.count == count:
+                if selection.size == count:
                     return selection
-                best = selection if best is None or selection.count > best.count else best
+                best = selection if best is None or selection.size > best.size else best
         assert best is not None
         return best
 

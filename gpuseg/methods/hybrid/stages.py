@@ -56,8 +56,9 @@ class Examples:
             cells.append(deep if len(deep) >= FEW else places[known & (labels == k)])
         return cls(pyramid, cells)
 
-    def draw(self, size: int, rng: np.random.Generator) -> Array:
-        """Return features (K, d, n) int16 of sites of `size` pixels, as many of each class."""
+    def draw(self, size: int, seed: int) -> list[Array]:
+        """Return each class's features (d, n) int16 of sites of `size` pixels."""
+        rng = np.random.default_rng(seed)
         backend, scale = self.pyramid.backend, self.pyramid.scale
         width, side = self.pyramid.at(scale).shape[2], scale // (2 * size)
         chosen = np.hstack([cells[rng.integers(len(cells), size=EXAMPLES)] for cells in self.cells])
@@ -67,7 +68,7 @@ class Examples:
         parents = backend.upload(row * width * side + column)
         features = backend.download(backend.refine.describe(self.pyramid.sites(size), parents))
         by_class = features.reshape(len(features), 4, len(self.cells), -1).transpose(2, 0, 1, 3)
-        return by_class.reshape(len(self.cells), len(features), -1)
+        return list(by_class.reshape(len(self.cells), len(features), -1))
 
 
 def fit_stage(examples: list[Array], n_planes: int, size: int, scale: int) -> Stage:
