@@ -46,7 +46,7 @@ def _ratio(fact: str, first: tuple[str, str], second: tuple[str, str], cases: Ca
 
 def _against_baseline(method: str, row: str, floor: float | None, target: float) -> Goal:
     value = partial(_ratio, "rate", (row, method), (row, BASELINE))
-    return Goal(f"{method}: speed over {BASELINE}'s, {row}", value, floor, target)
+    return Goal(f"{method}: times the speed of {BASELINE}; {row}", value, floor, target)
 
 
 def _start(command: str) -> Goal:
@@ -60,7 +60,7 @@ SPEED = (
     _against_baseline("mrf-em", square(512), None, 1),
     _against_baseline("mrf-em", square(4096), None, 1),
     Goal(
-        "hybrid: speed over that of one worker",
+        "hybrid: times the speed of one worker",
         partial(_ratio, "rate", (USUAL, "hybrid"), (ONE_WORKER, "hybrid")),
         target=1.6,
     ),

@@ -6,6 +6,7 @@ import platform
 import re
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -52,6 +53,23 @@ def description() -> str:
         hardware.append(card.decode())
         software.append(f"CuPy {cupy.__version__}")
     return f"{', '.join(hardware)}; {', '.join(software)}."
+
+
+class LoadWatch:
+    """How much of the cores other programs have taken since now."""
+
+    def __init__(self) -> None:
+        self._start, self._others = time.monotonic(), self._others_seconds()
+
+    def share(self) -> float:
+        available = (time.monotonic() - self._start) * psutil.cpu_count()
+        return (self._others_seconds() - self._others) / available
+
+    @staticmethod
+    def _others_seconds() -> float:
+        everyone, ours = psutil.cpu_times(), os.times()
+        busy = everyone.user + everyone.nice + everyone.system
+        return busy - (ours.user + ours.system + ours.children_user + ours.children_system)
 
 
 class MemoryWatch:

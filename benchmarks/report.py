@@ -24,6 +24,8 @@ from benchmarks.segmenters import OURS, PEERS
 TIMED = {"speed": "not files", "files": "files"}  # the suite's markers
 SCORED = {"methods": OURS, "peers": PEERS}
 PARTS = (*TIMED, *SCORED)
+# Past this share of the cores, other programs slow the peers' spinning threads far more than ours.
+QUIET = 0.05
 
 Kept = dict[str, dict[str, Any]]  # each part's machine and results
 
@@ -87,9 +89,10 @@ def _machines(parts: Kept) -> str:
     return "\n\n".join(f"Measured ({', '.join(names)}) {run}" for run, names in runs.items())
 
 
-def _run_description(part: str, args: argparse.Namespace) -> str:
+def _run_description(part: str, args: argparse.Namespace, load: float) -> str:
     if part in TIMED:
         how = f", **at 1/{args.shrink} of the sides**" if args.shrink > 1 else ""
+        how += f", **while other programs took {load:.0%} of the cores**" if load > QUIET else ""
     else:
         how = " with seed 0" if args.seeds == 1 else f" as the mean of {args.seeds} seeds"
         how += f", **on the first {args.images} of each set**" if args.images else ""
@@ -109,8 +112,9 @@ def main() -> None:
     args.results.mkdir(parents=True, exist_ok=True)
     files = {part: args.results / f"{part}.json" for part in PARTS}
     for part in args.parts:
+        load = machine.LoadWatch()
         results = (run_suite if part in TIMED else run_accuracy)(part, args)
-        outcome = {"run": _run_description(part, args), "results": results}
+        outcome = {"run": _run_description(part, args, load.share()), "results": results}
         files[part].write_text(json.dumps(outcome, indent=1))
     kept = {part: json.loads(file.read_bytes()) for part, file in files.items() if file.exists()}
     write_pages(kept, args.docs)
