@@ -17,12 +17,13 @@ def plot(path: Path, rates: Mapping[str, float], accuracies: Mapping[str, float]
         point = rates[name], accuracies[name]
         colour, marker = ("#0b63b6", "o") if name in METHODS else ("#666666", "s")
         axes.plot(*point, marker, color=colour)
-        axes.annotate(name, point, (0, 7), textcoords="offset points", ha="center", color=colour)
+        offset, side = ((7, -3), "left") if name in METHODS else ((-7, -3), "right")
+        axes.annotate(name, point, offset, textcoords="offset points", ha=side, color=colour)
     axes.set(xscale="log", xlabel="megapixels a second, on the CPU", ylabel="accuracy, %")
     axes.set_title("Prague mosaics: gpuseg (circles) and its peers (squares)", fontsize=11)
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.margins(0.18, 0.12)
+    axes.set_xlim(min(rates.values()) / 8, 2 * max(rates.values()))  # room for the names
     axes.grid(color="#e6e6e6")
     figure.savefig(path, dpi=100)

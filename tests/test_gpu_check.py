@@ -1,14 +1,18 @@
 """The GPU check's own logic, with no GPU."""
 
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
-from benchmarks import gpu_check, gpu_stages
+from benchmarks import gpu_check, gpu_speed, gpu_stages
 from benchmarks.gpu_stages import Outcome
 from benchmarks.machine import ROOT
+from benchmarks.segmenters import BASELINE, PEERS
+from gpuseg import scenes
+from gpuseg.metrics import score
 
 
 def run_check(folder, *options):
@@ -29,6 +33,30 @@ def test_a_rehearsal_is_marked_as_one(tmp_path, gpu):
     status, report = run_check(tmp_path, "--rehearse", "--only", "large")
     assert status == 0, report
     assert "no GPU was used" in report and "| An image of over 2^31 pixels | passed |" in report
+
+
+def test_the_speed_stages_rehearse_with_no_extras_and_print_no_speed(tmp_path, gpu, monkeypatch):
+    for package in ("rasterio", "cv2", "sklearn", "matplotlib"):
+        (tmp_path / f"{package}.py").write_text("raise ImportError")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    status, report = run_check(tmp_path, "--rehearse", "--only", "speed", "kernels")
+    assert status == 0, report
+    assert all(f"| {case} | - | - |" in report for case in gpu_speed.TARGETS)
+    # 3 bytes in and 6 out.
+    assert re.search(
+        r"`predict` \| `quantise.quantise_packed<u8, 3>` \| 1 \| 9\.\d+ \| - \|", report
+    )
+    kernels = [line for line in report.splitlines() if re.search(r"\| `\w+\.\w+", line)]
+    assert len(kernels) > 30 and all(line.endswith("| - | - | - | - |") for line in kernels)
+
+
+@pytest.mark.unchecked
+def test_the_cupy_peer_follows_the_cpu_one(cuda):
+    from benchmarks import cupy_peer
+
+    image, _ = scenes.mosaic((150, 170), [1, 4])
+    labels = cuda.download(cupy_peer.gabor_k_means(cuda.upload(image), 2))
+    assert score(labels, PEERS[BASELINE](image, 2), unlabelled=None).accuracy > 0.99
 
 
 def test_a_stage_that_overruns_is_stopped():
