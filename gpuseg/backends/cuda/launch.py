@@ -59,7 +59,8 @@ def launch(
 
 def launch_over(count: int, module: str, kernel: str, *args: object, planes: int = 1) -> None:
     """`launch` at least `count` threads along x, for each of `planes` blocks along y."""
-    launch(module, kernel, (-(-count // THREADS), planes), (THREADS,), *args)
+    if count:
+        launch(module, kernel, (-(-count // THREADS), planes), (THREADS,), *args)
 
 
 def options() -> tuple[str, ...]:

@@ -48,7 +48,7 @@ def fit_claims(examples: list[Array]) -> Claims:
 
 def of_flat_classes(claims: Claims) -> Claims:
     """Only the claims by classes of one exact colour, which a single pixel is enough to show."""
-    flat = (claims.high - claims.low <= 2 * SLACK).all(1)
+    flat = (claims.high - claims.low).max(1) <= 2 * SLACK
     return claims._replace(allowed=claims.allowed & flat & flat[:, None])
 
 

@@ -11,27 +11,21 @@ from gpuseg.methods.base import Sample
 GLANCE = 16  # one row in so many tells nearly every image that it is not flat
 BLOCK, BUSY = 32, 0.12  # a block with more steps than this per pixel holds a pattern, not an edge
 PATTERNED = 0.02  # the share of such blocks that a drawing may have
-COVERED = 0.999  # the share of pixels that must have a colour which fills 2 x 2 pixels somewhere
+COVERED = 0.999  # the share of pixels that must have a colour which is more than a line or a dot somewhere
 
 
 def find(sample: Sample, planes: Array, backend: Backend) -> Array | None:
     """Return the colours (K, P) of a flat sample, the commonest first, or None for any other."""
-    rows = planes[0, ::GLANCE]
-    if sample.tile.valid is None and float((rows[:, 1:] != rows[:, :-1]).mean()) > 2 * BUSY:
+    mask = sample.tile.valid
+    rows = backend.download(planes[0, ::GLANCE])
+    seen = np.ones(rows.shape, bool) if mask is None else backend.download(mask[::GLANCE])
+    if np.count_nonzero((rows[:, 1:] != rows[:, :-1]) & seen[:, 1:]) > 2 * BUSY * seen.sum():
         return None
     pixels = backend.download(planes)
-    valid = np.ones(pixels.shape[1:], bool)
-    if sample.tile.valid is not None:
-        valid = backend.download(sample.tile.valid)
-    same, steps = sample.inner(valid, 1), np.uint8(0)
-    for axis in (0, 1):
-        last = np.arange(valid.shape[axis]).clip(max=valid.shape[axis] - 2) + 1
-        differ = (pixels != pixels.take(last, axis + 1)).any(0) & valid & valid.take(last, axis)
-        differ = sample.inner(differ, 1)
-        same, steps = same & ~differ, steps + differ.view(np.uint8)
-    pixels, valid = sample.inner(pixels, 1), sample.inner(valid, 1)
+    valid = np.ones(pixels.shape[1:], bool) if mask is None else backend.download(mask)
+    pixels, valid, steps = (sample.inner(a, 1) for a in (pixels, valid, _steps(pixels, valid)))
     sizes = _block_sums(valid)
-    if sizes[_block_sums(steps) > BUSY * sizes].sum() > PATTERNED * sizes.sum() or not same.any():
+    if sizes[_block_sums(steps) > BUSY * sizes].sum() > PATTERNED * sizes.sum() or not valid.any():
         return None
 
     # Only where a run of one colour starts can a new colour appear.
@@ -39,7 +33,7 @@ def find(sample: Sample, planes: Array, backend: Backend) -> Array | None:
     starts = np.flatnonzero(np.r_[True, (flat[:, 1:] != flat[:, :-1]).any(0)])
     colours, which = np.unique(flat[:, starts].T, axis=0, return_inverse=True)
     counts = np.bincount(which.ravel(), np.diff(starts, append=flat.shape[1]))
-    solid = np.bincount(which.ravel(), np.logical_or.reduceat(same[valid], starts)) > 0
+    solid = np.bincount(which.ravel(), np.logical_or.reduceat(steps[valid] == 0, starts)) > 0
     if solid.sum() > MAX_CLASSES or counts[solid].sum() < COVERED * counts.sum():
         return None
     return colours[solid][np.argsort(-counts[solid], kind="stable")]
@@ -55,6 +49,14 @@ def claims(colours: Array) -> Claims:
         bound.clip(0, TOP_LEVEL).astype(np.int16) for bound in (colours - room, colours + room)
     )
     return Claims(low, high, allowed)
+
+
+def _steps(pixels: Array, valid: Array) -> Array:
+    """How many of the valid pixels below and to the right have another colour."""
+    steps = np.zeros(valid.shape, np.uint8)
+    steps[:-1] += np.any(pixels[:, :-1] != pixels[:, 1:], 0) & valid[1:]
+    steps[:, :-1] += np.any(pixels[:, :, :-1] != pixels[:, :, 1:], 0) & valid[:, 1:]
+    return steps * valid
 
 
 def _block_sums(values: Array) -> Array:
