@@ -41,6 +41,7 @@ def test_the_report_fills_both_pages_and_keeps_their_prose(tmp_path, data):
     command = [sys.executable, "-m", "benchmarks.report", "--shrink=1000", *options]
     # scikit-learn's threads spin for seconds when other tests hold the cores.
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "GPUSEG_BACKEND": "numpy"}
+    environment["PYTEST_XDIST_WORKER"] = ""  # pytest-benchmark times nothing in an xdist worker
     subprocess.run(command, cwd=ROOT, env=environment, check=True)
 
     written = {page: (tmp_path / page).read_text() for page in PAGES}

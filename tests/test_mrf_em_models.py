@@ -109,7 +109,7 @@ def test_a_gpu_gets_few_launches_and_is_seldom_waited_for(cuda, gpu):
     gpu.syncs = 0
     model.labeller.classifier.label(tile, cuda)
     assert len(gpu.launches) <= 30
-    assert gpu.syncs == 0
+    assert gpu.syncs == 2  # to list the partly valid blocks and the empty ones
 
 
 @pytest.mark.parametrize("name", SETTINGS)

@@ -68,7 +68,7 @@ def test_probes_lie_inside_the_image(shape):
 def test_bands_share_a_map_unless_their_ranges_are_unrelated():
     values = np.random.default_rng(0).random((5000, 3))
     colour = ValueMap.fit(values * [200, 100, 0] + 20)
-    assert colour.shared
+    assert len(set(colour.low)) == len(set(colour.high)) == 1
     np.testing.assert_allclose([colour.low[0], colour.high[0]], [20, 220], atol=0.5)
     mixed = ValueMap.fit(values * [1, 3000, 255])
     np.testing.assert_allclose(mixed.high, [1, 3000, 255], rtol=0.01)

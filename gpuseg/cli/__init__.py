@@ -20,6 +20,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         messages.say("interrupted")
         return INTERRUPTED
+    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
+        return 1
     except Exception as error:
         messages.failure(error)
         return 1

@@ -48,7 +48,6 @@ class Sampler(Protocol):
     """Draws bounded samples from the images that a method is fitted on."""
 
     bands: int
-    colour: bool  # three bands on one scale, so that their differences are hues
     shape: tuple[int, int]  # of the largest image
 
     def draw(self, side: int, margin: int, grid: int, align: int) -> Sample:

@@ -1,5 +1,7 @@
 """Fill invalid pixels from their surroundings, so that filters see no edge at a hole."""
 
+import numpy as np
+
 from gpuseg.arrays import Array
 from gpuseg.backends.base import Backend
 from gpuseg.methods.base import Tile
@@ -13,7 +15,20 @@ def filled(tile: Tile, block: int, backend: Backend) -> Array:
     """
     if tile.valid is None:
         return tile.levels
-    return _filled(tile.levels, tile.valid, block, backend)
+    counts = tile.valid.reshape(-1, block, tile.valid.shape[1]).sum(1, dtype=np.int16)
+    counts = counts.reshape(len(counts), -1, block).sum(2, dtype=np.int32)
+    partial = backend.xp.nonzero((counts > 0) & (counts < block * block))
+    if not len(partial[0]):
+        return tile.levels
+    levels, valid = tile.levels.copy(), blocks(tile.valid[None], block)[partial]
+    blocks(levels, block)[partial] = _filled(blocks(levels, block)[partial], valid, block, backend)
+    return levels
+
+
+def blocks(planes: Array, side: int) -> Array:
+    """A view (h / side, w / side, n, side, side) of contiguous planes (n, h, w)."""
+    count, height, width = planes.shape
+    return planes.reshape(count, height // side, side, width // side, side).transpose(1, 3, 0, 2, 4)
 
 
 def _filled(levels: Array, valid: Array, block: int, backend: Backend) -> Array:

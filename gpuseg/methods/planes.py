@@ -45,8 +45,12 @@ def mixed(tile: Tile, mixing: Array, block: int, taps: Array, backend: Backend) 
     if tile.valid is None:
         return planes
     shares = valid_shares(tile.valid, block)
-    around = backend.linear.blur(shrunk(planes, block, backend), taps, shares)
-    return backend.xp.where(grown(shares == 0, block), grown(around, block), planes)
+    empty = backend.xp.nonzero(shares == 0)
+    if len(empty[0]):
+        around = backend.linear.blur(shrunk(planes, block, backend), taps, shares)
+        planes = planes.copy() if planes is tile.levels else planes
+        holes.blocks(planes, block)[empty] = around.transpose(1, 2, 0)[empty][:, :, None, None]
+    return planes
 
 
 def valid_shares(valid: Array, side: int) -> Array:

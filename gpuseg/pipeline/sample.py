@@ -39,7 +39,6 @@ class ImageSampler:
         self.shape = max((s.shape[:2] for s in sources), key=lambda shape: shape[0] * shape[1])
         self._first = self._read(*FIRST_DRAW)
         self.value_map = ValueMap.fit(valid_values(self._first[0]))
-        self.colour = self.bands == 3 and self.value_map.shared
 
     def draw(self, side: int, margin: int, grid: int, align: int) -> Sample:
         """See `gpuseg.methods.base.Sampler`."""

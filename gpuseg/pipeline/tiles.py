@@ -51,10 +51,13 @@ class Labeller:
 
     def _label_whole(self, source: Source, window: Window, backend: Backend) -> Array:
         outer = self.context(window, source.shape[:2])
-        tile = self.value_map.apply(source.read(outer), self.classifier.align, backend, outer[:2])
+        pixels, core = source.read(outer), window.within(outer).slices
+        if isinstance(pixels.valid, np.ndarray) and not pixels.valid[core].any():
+            return backend.xp.zeros(window.shape, np.uint8)
+        tile = self.value_map.apply(pixels, self.classifier.align, backend, outer[:2])
+        del pixels
         with serial_blas():
             labels = self.classifier.label(tile, backend)
-        core = window.within(outer).slices
         return labels[core] if tile.valid is None else labels[core] * tile.valid[core]
 
 
@@ -100,9 +103,8 @@ def plan(
         taller = height / rows >= width / columns
         rows, columns = rows + taller, columns + (not taller)
     step = lcm(align, TILE_STEP)
-    return list(
-        cover(shape, round_up(-(-height // rows), step), round_up(-(-width // columns), step))
-    )
+    tall, wide = round_up(-(-height // rows), step), round_up(-(-width // columns), step)
+    return list(cover(shape, tall, wide))
 
 
 def stream(labeller: Labeller, source: Source, tile: int | None, backend: Backend) -> LabelStream:

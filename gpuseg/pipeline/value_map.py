@@ -34,11 +34,6 @@ class ValueMap:
             low, high = np.full_like(low, low.min()), np.full_like(high, high.max())
         return cls(low, high)
 
-    @property
-    def shared(self) -> bool:
-        """Whether every band has the same map."""
-        return bool((self.low == self.low[0]).all() and (self.high == self.high[0]).all())
-
     def apply(
         self, pixels: Pixels, align: int, backend: Backend, origin: tuple[int, int] = (0, 0)
     ) -> Tile:

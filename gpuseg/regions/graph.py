@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from gpuseg.arrays import Array
 
@@ -32,6 +30,10 @@ class Graph(NamedTuple):
 
 def components(count: int, one: Array, other: Array) -> tuple[int, Array]:
     """The number of connected groups among `count` nodes, and each node's group."""
+    # Imported now, as every write loads this module and few ask for regions.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     links = coo_array((np.ones(len(one), bool), (one, other)), (count, count))
     return connected_components(links, directed=False)
 

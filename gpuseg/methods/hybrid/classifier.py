@@ -103,10 +103,8 @@ class HybridClassifier(Classifier):
         mixing = stored(arrays, "mixing", np.int32, (n_planes, bands), (-EXACT, EXACT))
         if cell not in SCALES or np.abs(mixing).sum(1).max() > 1 << MIX_SHIFT:
             raise ValueError("cell or mixing is out of range")
-        projection, claims = (
-            _projection(arrays, n_planes),
-            _claims(arrays, "claims", None, n_planes),
-        )
+        projection = _projection(arrays, n_planes)
+        claims = _claims(arrays, "claims", None, n_planes)
         flat_claims = _claims(arrays, "flat", len(claims.allowed), n_planes)
         count = len(stored(arrays, "cells_offset", np.int16, (None,)))
         if not 1 <= count <= len(claims.allowed) < 256:
@@ -116,9 +114,8 @@ class HybridClassifier(Classifier):
             d = n_planes + RESPONSES * features.has_texture(size, cell)
             known = len(claims.allowed) if size == 1 else count
             settings = (number(f"sites{size}_{name}", most) for name, most in STAGE_BOUNDS.items())
-            fine.append(
-                Stage(class_models.from_arrays(arrays, f"sites{size}", known, d), *settings)
-            )
+            models = class_models.from_arrays(arrays, f"sites{size}", known, d)
+            fine.append(Stage(models, *settings))
         bounds = SMOOTHING_BOUNDS._asdict().items()
         smoothing = Smoothing(*(number(f"smoothing_{name}", most) for name, most in bounds))
         classes = class_models.from_arrays(arrays, "cells", count, len(projection.matrix))

@@ -12,7 +12,7 @@ from gpuseg.methods.voting import split_threshold
 FIRST_STEPS = 3  # of EM, before any merge
 EVIDENCE_UNIT = 1000  # 2-means works on whole numbers
 FAINT = 0.8  # all evidence below this is as good as none, and must not drag the split down
-MARGIN = 0.32  # above the split: one class too few costs less than a texture in pieces
+MARGIN = 0.3  # above the split: one class too few costs less than a texture in pieces
 DOUBTFUL, CERTAIN = 1.9, 3.1  # the evidence needed lies between these, whatever the split
 # Up to OUTSTANDING merges that lead by LEAD, such as glass with tissue or sea with land, say little
 # about the other classes. Those are split again, and stay apart on CLEAR evidence.
@@ -55,7 +55,8 @@ def cut(steps: list[Step], detail: float) -> int:
     needed = ONE_CLASS - detail + SMALL_SAMPLE * max(0, np.log(SAMPLE / cells))
     if all(m.evidence + EXTRA * (m.cues.distance + m.cues.sharpness) < needed for m in merges):
         return len(merges)
-    evidence = np.maximum([merge.evidence for merge in merges], FAINT)
+    # A merge that only became cheap through an earlier one counts as no cheaper than that.
+    evidence = np.maximum.accumulate([max(merge.evidence, FAINT) for merge in merges])
     weak, strong, threshold = _split(evidence)
     if len(strong) <= OUTSTANDING and strong.min() - weak.max() > LEAD:
         threshold = min(threshold, max(_split(weak)[2], CLEAR))

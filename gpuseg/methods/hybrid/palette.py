@@ -11,7 +11,7 @@ from gpuseg.methods.base import Sample
 GLANCE = 16  # one row in so many tells nearly every image that it is not flat
 BLOCK, BUSY = 32, 0.12  # a block with more steps than this per pixel holds a pattern, not an edge
 PATTERNED = 0.02  # the share of such blocks that a drawing may have
-COVERED = 0.999  # the share of pixels that must have a colour which is more than a line or a dot somewhere
+COVERED = 0.999  # of the pixels must have a colour that is somewhere more than a line or a dot
 
 
 def find(sample: Sample, planes: Array, backend: Backend) -> Array | None:

@@ -18,7 +18,7 @@ SPREAD = 0.6  # texture's 80th percentile of contrast is over this times the mea
 FEWEST_CELLS = 1000  # a coarser scale has to leave this many
 TINY = {2: 40**2, 4: 112**2}  # up to this many pixels, only this scale leaves enough cells
 SMALL = 450**2  # up to this many, finer cells suit an image of objects rather than of textures
-OBJECTS = -0.2  # there, contrast grows at the coarsest octave nearly as it does at the finest
+OBJECTS = -0.25  # there, contrast grows at the coarsest octave nearly as it does at the finest
 
 
 def nearest(scale: int) -> int:

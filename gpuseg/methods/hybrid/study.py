@@ -1,7 +1,6 @@
 """The hybrid's fit, step by step."""
 
 from dataclasses import replace
-from math import prod
 
 import numpy as np
 
@@ -38,7 +37,7 @@ class Study:
         if self.palette is not None and wanted is not None and wanted < len(self.palette):
             self.palette = None
         if request.scale is None and self.palette is None:
-            cell = scale.choose(self.pyramid, prod(sampler.shape))
+            cell = scale.choose(self.pyramid, _pixels(sampler, self.sample))
         if cell != self.pyramid.scale:
             self.sample = _draw(sampler, cell)
             self.pyramid = Pyramid(self.sample.tile, self.mixing, cell, backend)
@@ -97,3 +96,9 @@ class Study:
 def _draw(sampler: Sampler, cell: int) -> Sample:
     side, margin = PATCH * cell, fill_block(cell)
     return sampler.draw(side, margin, min(GRID, LARGEST_SAMPLE // side), 2 * margin)
+
+
+def _pixels(sampler: Sampler, sample: Sample) -> int:
+    """How many pixels there are to learn from: the valid ones, where the sample shows them all."""
+    (height, width), valid = sampler.shape, sample.tile.valid
+    return height * width if sample.side or valid is None else int(valid[:height, :width].sum())
