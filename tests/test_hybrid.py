@@ -108,11 +108,11 @@ def test_scale_is_rounded_to_a_power_of_two(asked, given):
 
 
 def test_depth_and_gain_do_not_matter():
-    image = scenes.mosaic((512, 512), 6, colour=False)[0]
+    image = data.coffee()
     labels = gpuseg.segment(image)
     twelve_bits = (image * (4095 / 255)).round().astype(np.uint16)
     for other in (twelve_bits, (image / 400 + 0.02).astype(np.float32), image - 1000.0):
-        assert accuracy(gpuseg.segment(other), labels) > 0.98
+        np.testing.assert_array_equal(gpuseg.segment(other), labels)
 
 
 @pytest.mark.parametrize("change", ["mean", "spread"])

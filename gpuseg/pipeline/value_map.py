@@ -14,6 +14,7 @@ TAIL = 0.005  # the share of values at each end that may be outliers
 RELATED = 8  # bands share one map while each spans at least 1 / RELATED of their joint range
 # Just over a half, so that 8-bit values never fall on a tie that their float copies round away.
 ROUNDING = 0.501
+RUNGS, WOBBLE = 256, 0.1  # 8-bit values in any units: so many, this near to evenly spaced
 # Values saturate beyond FARTHEST and a range is at least NARROWEST, so that nothing overflows.
 FARTHEST, NARROWEST = 1e307, 1e-305
 
@@ -31,8 +32,9 @@ class ValueMap:
         low, high = np.clip([_robust_range(band) for band in values.T], -FARTHEST, FARTHEST).T
         spans = (high - low)[high > low]
         if (spans >= (high.max() - low.min()) / RELATED).all():
-            low, high = np.full_like(low, low.min()), np.full_like(high, high.max())
-        return cls(low, high)
+            joint = _on_whole_levels(values, low.min(), high.max())
+            return cls(np.full_like(low, joint[0]), np.full_like(high, joint[1]))
+        return cls(*np.array(list(map(_on_whole_levels, values.T, low, high))).T)
 
     def apply(
         self, pixels: Pixels, align: int, backend: Backend, origin: tuple[int, int] = (0, 0)
@@ -64,3 +66,25 @@ def _robust_range(band: Array) -> tuple[float, float]:
         return min(ends), max(ends)
     # As much again on either side is kept, so that a rare colour still stands out.
     return max(float(values[0]), 2 * low - high), min(float(values[-1]), 2 * high - low)
+
+
+def _on_whole_levels(values: Array, low: float, high: float) -> tuple[float, float]:
+    """Widen a range so that evenly spaced values, if there are few, each fall on a whole level.
+
+    An 8-bit picture then has the very same levels after being rounded to 12 or 16 bits.
+    """
+    seen = np.unique(values.astype(np.result_type(values.dtype, np.float32)))
+    seen = seen[(seen >= np.float64(low)) & (seen <= np.float64(high))].astype(float)
+    if not 2 <= len(seen) <= RUNGS or high - low < NARROWEST:
+        return low, high
+    places = (seen - low) / (high - low)
+    gaps = np.diff(places)
+    if np.median(gaps) < 0.5 / RUNGS:
+        return low, high
+    rungs = np.cumsum(np.rint(np.r_[0, gaps] / gaps[gaps < 1.5 * np.median(gaps)].mean()))
+    step, start = np.polyfit(rungs, places, 1)
+    if np.abs(start + step * rungs - places).max() > WOBBLE * step:
+        return low, high
+    first = start - step * round(start / step)
+    last = first + step * TOP_LEVEL / (TOP_LEVEL // round((1 - first) / step))
+    return low + first * (high - low), low + last * (high - low)

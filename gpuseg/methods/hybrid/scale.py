@@ -12,7 +12,7 @@ SCALES = (2, 4, 8, 16, 32, 64)
 BLOCK, BLOCKS = 2 * CELL, 768  # the side and the number of the blocks that are measured
 # Contrast that grows by this many doublings in an octave is interpolation or blur, not texture.
 SMOOTH = np.array([0.655, 0.6, 0.66])
-CRAMPED, DOUBT = 700**2, 0.06  # with fewer pixels a coarser scale leaves few cells: ask for more
+CRAMPED, DOUBT = 2000, np.array([0.06, 0.18, 0.1])  # more, if it would leave under so many cells
 NOISE = 0.5  # at most this share of the finest contrast is put down to sensor noise
 SPREAD = 0.6  # texture's 80th percentile of contrast is over this times the mean; edges' is not
 FEWEST_CELLS = 1000  # a coarser scale has to leave this many
@@ -37,10 +37,10 @@ def choose(pyramid: Pyramid, pixels: int) -> int:
         if pixels <= most:
             return scale
     growth, spread = octaves(_blocks(pyramid))
-    smooth = np.flatnonzero((growth > SMOOTH + DOUBT * (pixels < CRAMPED)) & spread)
+    cells = pixels / (2 * CELL << np.arange(len(growth))) ** 2
+    smooth = np.flatnonzero((growth > SMOOTH + DOUBT * (cells < CRAMPED)) & spread)
     if len(smooth):
-        roomy = [scale for scale in SCALES if scale * scale * FEWEST_CELLS <= pixels]
-        return max(CELL, min(2 * CELL << int(smooth[-1]), max(roomy)))
+        return CELL << int(min(smooth[-1] + 1, np.count_nonzero(cells >= FEWEST_CELLS)))
     return CELL // 2 if pixels <= SMALL and growth[-1] - growth[0] > OBJECTS else CELL
 
 
