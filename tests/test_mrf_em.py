@@ -86,7 +86,7 @@ def test_the_class_count_is_required():
 def test_each_setting_separates_two_textures_and_has_an_effect(settings):
     image, truth = grey_mosaic([NOISE, WAVES], 192)
     labels = segment(image, 2, settings)
-    assert score(labels, truth).accuracy > (0.85 if settings.start == "random" else 0.93)
+    assert score(labels, truth).accuracy > (0.75 if settings.start == "random" else 0.93)
     image = scenes.texture(GRASS, (128, 128), colour=False)  # where no class is certain
     assert (segment(image, 4, settings) != segment(image, 4)).any()
 

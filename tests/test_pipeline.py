@@ -79,7 +79,7 @@ def test_outliers_hardly_stretch_the_map_but_a_rare_value_on_a_flat_ground_count
     values[:10] = 1e30
     assert ValueMap.fit(values).high < 2.1
     values[10:] = 0
-    assert ValueMap.fit(values).high == 1e30
+    assert ValueMap.fit(values).high == pytest.approx(1e30)
 
 
 def test_depth_and_gain_do_not_change_the_levels():
@@ -87,7 +87,8 @@ def test_depth_and_gain_do_not_change_the_levels():
         return ValueMap.fit(values[0]).apply(Pixels(values, None), 1, NUMPY).levels
 
     ramp = np.arange(256, dtype=np.uint8).reshape(1, -1, 1)
-    assert levels(ramp)[0, 0, [0, -1]].tolist() == [0, TOP_LEVEL]
+    assert levels(ramp).ravel().tolist() == list(range(0, TOP_LEVEL, 4))
+    assert_array_equal(levels((ramp * (4095 / 255)).round()), levels(ramp))
     for copy in (ramp * np.uint16(257), ramp / np.float32(255), ramp * 1e-200, ramp - 1e6):
         assert_array_equal(levels(copy), levels(ramp))
 

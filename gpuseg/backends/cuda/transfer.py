@@ -9,9 +9,7 @@ import numpy as np
 
 from gpuseg.arrays import Array
 
-CHUNK = (
-    8 << 20
-)  # bytes: long enough to reach the bus's speed, short enough to overlap within a tile
+CHUNK = 8 << 20  # bytes: enough to reach the bus's speed, and few enough to overlap within a tile
 SMALL = 1 << 18  # bytes, up to which CuPy's own copy is as quick
 
 

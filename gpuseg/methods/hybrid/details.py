@@ -15,6 +15,8 @@ TYPICAL, POSSIBLE = 0.3, 1.0  # margins, in widths of the bulk: for a Gaussian 3
 SLACK = 4  # levels added to either margin, for rounding
 FEWEST, RAREST = 16, 2e-4  # a new class has at least so many 2 x 2 sites, and this share of them
 MOST = 3  # new classes
+NARROW = 0.65  # a class with fewer of its cells interior may be just the cells round a thin thing
+GROUND, FOREIGN = 0.3, 0.04  # then these shares of it are typical of a class, and impossible there
 CANDIDATES = 1024  # odd sites that are looked at
 SEEDS = 64  # of those, tried as the middle of a new class
 
@@ -50,6 +52,18 @@ def of_flat_classes(claims: Claims) -> Claims:
     """Only the claims by classes of one exact colour, which a single pixel is enough to show."""
     flat = (claims.high - claims.low).max(1) <= 2 * SLACK
     return claims._replace(allowed=claims.allowed & flat & flat[:, None])
+
+
+def blends(examples: list[Array], thickness: Array) -> Array:
+    """Which classes are only a wider class's ground with a thin thing on it."""
+    typical, possible = boxes(examples, TYPICAL), boxes(examples, POSSIBLE)
+    narrow = thickness < NARROW
+    found = np.zeros(len(examples), bool)
+    for k in np.flatnonzero(narrow):
+        pixels = examples[k].T[:, None]
+        ground, foreign = typical.holds(pixels).mean(0), 1 - possible.holds(pixels).mean(0)
+        found[k] = (~narrow & (ground > GROUND) & (foreign > FOREIGN)).any()
+    return found
 
 
 def discover(

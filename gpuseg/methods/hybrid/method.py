@@ -51,7 +51,7 @@ class Hybrid(Fittable):
         if study.palette is not None:
             return study.palette_classifier()
         selection = study.selector.thick(study.steps[hierarchy.cut(study.steps, self.detail)])
-        extras = study.small_things(selection)
+        selection, extras = study.small_things(selection)
         if wanted is not None:
             extras = extras[: max(0, wanted - selection.size)]
             selection = study.selector.counted(study.steps, wanted - len(extras))

@@ -36,33 +36,31 @@ class Selector:
 
     def thick(self, step: Step) -> Selection:
         """A step's classes, without those that are only an edge."""
-        thickness = self._thickness(step)
-        return self._settle(step, np.flatnonzero(thickness >= min(INTERIOR, thickness.max())))
+        thickness = interior_shares(step.labels, self.cells.known)
+        chosen = np.flatnonzero(thickness >= min(INTERIOR, thickness.max()))
+        return self.only(mixture.classes(step.moments, self.noise), chosen)
 
     def counted(self, steps: list[Step], count: int) -> Selection:
         """`count` classes from the latest step that has them, or else as many as any step has."""
         best = None
         for least in (INTERIOR, 0):
             for step in reversed(steps):
-                thickness = self._thickness(step)
+                thickness = interior_shares(step.labels, self.cells.known)
                 usable = np.flatnonzero(thickness >= least)
                 if len(usable) < count and (least or step is not steps[0]):
                     continue
                 bulk = (thickness * step.moments[:, -1, -1])[usable]
-                selection = self._settle(step, np.sort(usable[np.argsort(-bulk)[:count]]))
+                chosen = np.sort(usable[np.argsort(-bulk)[:count]])
+                selection = self.only(mixture.classes(step.moments, self.noise), chosen)
                 if selection.size == count:
                     return selection
                 best = selection if best is None or selection.size > best.size else best
         assert best is not None
         return best
 
-    def _thickness(self, step: Step) -> Array:
-        """The share of each class's cells that are interior."""
-        labels = step.labels[self.cells.known]
-        return np.bincount(labels, interior(step.labels)[self.cells.known]) / np.bincount(labels)
-
-    def _settle(self, step: Step, chosen: Array) -> Selection:
-        classes = mixture.classes(step.moments, self.noise).take(chosen)
+    def only(self, classes: Gaussians, chosen: Array) -> Selection:
+        """The `chosen` classes, or those of them that hold a cell."""
+        classes = classes.take(chosen)
         costs = class_costs(self.cells.features, classes)
         while True:
             labels = smooth(costs, self.cells.trust, self.smoothing, backends.get("numpy"))
@@ -75,3 +73,8 @@ class Selector:
 def interior(labels: Array) -> Array:
     """The cells whose 8 neighbours share their label."""
     return ~on_boundary(labels)
+
+
+def interior_shares(labels: Array, known: Array) -> Array:
+    """The share of each class's known cells that are interior."""
+    return np.bincount(labels[known], interior(labels)[known]) / np.bincount(labels[known])

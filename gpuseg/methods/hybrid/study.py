@@ -14,7 +14,7 @@ from gpuseg.methods.hybrid.cells import Cells
 from gpuseg.methods.hybrid.classifier import HybridClassifier
 from gpuseg.methods.hybrid.features import CELL, Pyramid, fill_block
 from gpuseg.methods.hybrid.mixture import Mixture
-from gpuseg.methods.hybrid.selection import Selection, Selector, interior
+from gpuseg.methods.hybrid.selection import Selection, Selector, interior, interior_shares
 from gpuseg.methods.hybrid.smoothing import Smoothing
 
 PATCH, GRID = 8, 16  # a large image is sampled by GRID x GRID patches of PATCH cells a side
@@ -56,13 +56,20 @@ class Study:
         )
         self.selector = Selector(self.cells, self.metric.noise, Smoothing())
 
-    def small_things(self, selection: Selection) -> list[Array]:
-        """Example pixels (P, n) of further classes, too thin for a cell."""
-        if self.pyramid.scale > CELL:
-            return []
-        calm = interior(selection.labels) & interior(self.cells.known) & self.cells.known
+    def small_things(self, selection: Selection) -> tuple[Selection, list[Array]]:
+        """Find example pixels (P, n) of further classes, too thin for a cell.
+
+        They replace any selected class that is only the cells round them.
+        """
+        if self.pyramid.scale > 2 * CELL:
+            return selection, []
         pixels = self._examples(selection).draw(1, self.seed)
-        return details.discover(self.sample, self.pyramid, selection.labels, calm, pixels)
+        blended = details.blends(pixels, interior_shares(selection.labels, self.cells.known))
+        if blended.any():
+            fewer = self.selector.only(selection.classes, ~blended)
+            if extras := self._discover(fewer, self._examples(fewer).draw(1, self.seed)):
+                return fewer, extras
+        return selection, self._discover(selection, pixels)
 
     def classifier(self, selection: Selection, extras: list[Array]) -> HybridClassifier:
         """Model the selected classes at every finer size, and the `extras` at the finest."""
@@ -88,6 +95,10 @@ class Study:
         claims = palette.claims(self.palette)
         none = claims._replace(allowed=np.zeros_like(claims.allowed))
         return replace(base, claims=none, flat_claims=claims)
+
+    def _discover(self, selection: Selection, pixels: list[Array]) -> list[Array]:
+        calm = interior(selection.labels) & interior(self.cells.known) & self.cells.known
+        return details.discover(self.sample, self.pyramid, selection.labels, calm, pixels)
 
     def _examples(self, selection: Selection) -> stages.Examples:
         return stages.Examples.of(self.sample, self.pyramid, selection.labels, self.cells.known)
