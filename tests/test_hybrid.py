@@ -69,6 +69,15 @@ def test_noise_and_constant_images_are_one_class(shape):
         assert (gpuseg.segment(image) == 1).all()
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_chance_patches_in_noise_are_no_class(seed):
+    rng = np.random.default_rng(seed)
+    shape = (*rng.integers(200, 450, 2), rng.choice([3, 6]))
+    assert (
+        gpuseg.segment(rng.exponential(size=shape) if seed % 2 else rng.poisson(3, shape)) == 1
+    ).all()
+
+
 @pytest.mark.parametrize("picture", [data.grass, data.gravel])
 def test_a_homogeneous_texture_is_one_class(picture):
     assert (gpuseg.segment(picture()) == 1).all()

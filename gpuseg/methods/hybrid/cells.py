@@ -8,11 +8,13 @@ import numpy as np
 from gpuseg.arrays import Array
 from gpuseg.backends.numpy.linear import FULL_WEIGHT
 from gpuseg.methods.base import Sample
+from gpuseg.methods.class_models import whitener
 from gpuseg.methods.hybrid import features
 from gpuseg.methods.hybrid.features import Pyramid
 
 # A cell is learned from if its valid share is near that of the fuller cells, whatever that is.
 FULLER, NEAR = 0.75, 0.85
+APART = 2  # filters reach half a cell beyond their own, so cells this far apart share no pixel
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,20 @@ class Cells:
         )
         pairs = (known[:-lag] & known[lag:] for known in (self.known, self.known.T))
         return [both * strength[: len(both), None] for both in pairs]
+
+    def likeness(self, noise: Array) -> float:
+        """How alike cells that share no pixel are, where chance alone gives about 1.
+
+        It is the greatest correlation of any mix of their features, over what random ones reach.
+        """
+        x = self.features.transpose(1, 2, 0).astype(np.float32)
+        x -= x[self.known].mean(0)
+        pairs = list(zip((x, x.swapaxes(0, 1)), self.links(APART), strict=True))
+        first = np.vstack([grid[:-APART][links > 0] for grid, links in pairs])
+        second = np.vstack([grid[APART:][links > 0] for grid, links in pairs])
+        white = whitener((first.T @ first + second.T @ second) / 2 + (len(first) + 1) * noise)
+        shared = white @ (first.T @ second + second.T @ first) @ white.T / 2
+        return float(np.linalg.eigvalsh(shared)[-1] * np.sqrt(len(first) / (2 * len(noise))))
 
     @classmethod
     def of(cls, sample: Sample, pyramid: Pyramid, shape: tuple[int, int]) -> Self:

@@ -17,10 +17,10 @@ DOUBTFUL, CERTAIN = 1.9, 3.1  # the evidence needed lies between these, whatever
 # Up to OUTSTANDING merges that lead by LEAD, such as glass with tissue or sea with land, say little
 # about the other classes. Those are split again, and stay apart on CLEAR evidence.
 OUTSTANDING, LEAD, CLEAR = 2, 1.5, 2.55
-# An image is one class unless some merge reaches ONE_CLASS. For this the distance and the
-# sharpness count extra, and a sample of under SAMPLE cells has to show more.
-ONE_CLASS, EXTRA = 1.85, 0.5
-SAMPLE, SMALL_SAMPLE = 4096, 0.15
+FEWEST_CELLS = 48  # with fewer, so many features tell any two groups of cells apart
+# An image is one class unless some merge, with its distance and sharpness counted EXTRA, is strong.
+# Classes fitted to noise reach 2.4, so more is needed as the cells' likeness comes down to noise's.
+EXTRA, LIKENESS, NEEDED = 0.5, (3.8, 6), (2.7, 1.6)
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,15 @@ def merge_all(mixture: Mixture) -> list[Step]:
     return [*steps, Step(mixture.labels, mixture.moments, None)]
 
 
-def cut(steps: list[Step], detail: float) -> int:
+def cut(steps: list[Step], likeness: float, detail: float) -> int:
     """The first step whose merge would join two real classes, or the last if none would.
 
     2-means splits the evidence into that within classes and that between them, as it does for D.
     """
-    merges, cells = [step.merge for step in steps if step.merge], steps[0].moments[:, -1, -1].sum()
-    needed = ONE_CLASS - detail + SMALL_SAMPLE * max(0, np.log(SAMPLE / cells))
+    merges = [step.merge for step in steps if step.merge]
+    needed = np.interp(likeness, LIKENESS, NEEDED) - detail
+    if steps[0].moments[:, -1, -1].sum() < FEWEST_CELLS:
+        return len(merges)
     if all(m.evidence + EXTRA * (m.cues.distance + m.cues.sharpness) < needed for m in merges):
         return len(merges)
     # A merge that only became cheap through an earlier one counts as no cheaper than that.

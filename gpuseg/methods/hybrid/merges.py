@@ -9,7 +9,7 @@ from gpuseg.methods import class_models
 from gpuseg.methods.holes import quad_sums
 from gpuseg.methods.hybrid.mixture import Mixture, grouped_moments
 
-SHRINK = 30  # less than for labelling, so that classes keep the shapes that tell them apart
+SHRINK = 70  # less than for labelling, so that classes keep the shapes that tell them apart
 SHORTLIST = 16  # pairs weighed in full, after a first look at their variances alone
 SPAN = 3  # sharpness compares the cells this far apart across a border
 SEAM = 0.2  # what a border between two patches counts for: they were near, but not neighbours
@@ -33,8 +33,8 @@ class Cues(NamedTuple):
     contrast: Array  # how far the distance is past STARK, which lets a small class stand
 
 
-# Of each cue in the log evidence; rounded from a logistic regression on pairs of known truth.
-WEIGHTS = np.array([0.8, 0.25, -0.65, 0.6, 1.0, 0.45, -0.85, 0.8, 0.3])
+# Of each cue in the log evidence: from a logistic regression on pairs of known truth, then tuned.
+WEIGHTS = np.array([0.65, 0.3, -0.68, 0.6, 1.0, 0.45, -0.85, 0.8, 0.3])
 
 
 class Merge(NamedTuple):

@@ -7,7 +7,6 @@ from numbers import Real
 from gpuseg.arrays import Array
 from gpuseg.limits import whole_number
 from gpuseg.methods.base import Fittable, Request, Sampler
-from gpuseg.methods.hybrid import hierarchy
 from gpuseg.methods.hybrid.classifier import HybridClassifier
 from gpuseg.methods.hybrid.study import Study
 
@@ -50,7 +49,7 @@ class Hybrid(Fittable):
         study, wanted = Study(sampler, request, self.proposals), request.n_classes
         if study.palette is not None:
             return study.palette_classifier()
-        selection = study.selector.thick(study.steps[hierarchy.cut(study.steps, self.detail)])
+        selection = study.selector.thick(study.steps[study.cut(self.detail)])
         selection, extras = study.small_things(selection)
         if wanted is not None:
             extras = extras[: max(0, wanted - selection.size)]
@@ -63,5 +62,5 @@ class Hybrid(Fittable):
             study.pyramid.scale,
             [(step.labels + 1) * study.cells.known for step in study.steps],
             [step.merge.evidence for step in study.steps if step.merge],
-            hierarchy.cut(study.steps, self.detail),
+            study.cut(self.detail),
         )

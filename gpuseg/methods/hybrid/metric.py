@@ -11,12 +11,12 @@ from gpuseg.methods.class_models import ROW_SUM, whitener
 from gpuseg.methods.holes import quad_sums
 from gpuseg.methods.hybrid.cells import Cells
 
-DIMENSIONS = 24  # that the classes are modelled in; 16 cost a point of accuracy, 32 gained little
+DIMENSIONS = 28  # that the classes are modelled in; more gain little, and cost their square
 RIDGE = 8.5  # the least variance of a feature: 3% of an energy is no difference
 BLOCK_SIGMA = 0.7  # of the smoothing, in blocks of 2 x 2 cells
 LAG = 2  # blocks this far apart share few pixels, and still mostly a class
 FEW_BLOCKS = 100  # in so few, only neighbours mostly share a class
-INLIERS, ROUNDS = 0.7, 3  # the share of such pairs taken to lie in one class, and its estimates
+INLIERS, ROUNDS = 0.8, 3  # the share of such pairs taken to lie in one class, and its estimates
 UNIT = 16  # steps of a projected feature per standard deviation, where its range allows
 HEADROOM = 1.5  # for cells outside the sample
 

@@ -12,7 +12,7 @@ from gpuseg.methods import class_models
 from gpuseg.methods.hybrid.cells import Cells
 from gpuseg.methods.hybrid.smoothing import COST_UNIT, Smoothing, smooth
 
-SHRINK = 100  # cells' worth of pull towards the pooled covariance
+SHRINK = 200  # cells' worth of pull towards the pooled covariance
 TAIL = 10  # Student's degrees of freedom: textures have more odd cells than a Gaussian allows
 STALE = 0.08  # a class's costs are worked out again once this share of its cells has changed
 SMALLEST, SMALLEST_SHARE = 16, 0.02  # a class with fewer cells than both is dissolved
@@ -105,6 +105,5 @@ def grouped_moments(rows: Array, places: Array, labels: Array, count: int) -> Ar
 
 def classes(moments: Array, noise: Array) -> Gaussians:
     """The classes' models, as `predict` uses them."""
-    return class_models.gaussians(
-        *class_models.estimate(moments, SHRINK, noise)[1:], COST_UNIT, TAIL
-    )
+    _, mean, covariance = class_models.estimate(moments, SHRINK, noise)
+    return class_models.gaussians(mean, covariance, COST_UNIT, TAIL)

@@ -8,7 +8,7 @@ from gpuseg.methods.hybrid.metric import Metric
 from gpuseg.methods.planes import grown
 from gpuseg.methods.voting import over_segment
 
-AXES = 14  # of the metric that vote; the rest are mostly noise
+AXES = 16  # of the metric that vote; the rest are mostly noise
 VOTE_RANGE, VOTE_UNIT = 4095, 16  # of the voters' features, and their steps per deviation
 THRESHOLD = 1.5  # D, in median disparities between neighbours: low enough to over-segment
 SWEEPS = 4

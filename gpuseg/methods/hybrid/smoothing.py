@@ -16,10 +16,10 @@ RADIUS = 2  # of a cell's neighbourhood
 class Smoothing(NamedTuple):
     """Whole-number settings, which a model keeps."""
 
-    weight: int = 56  # of the neighbours: 3.5 nats when they all agree
-    limit: int = 43  # on a cell's cost, 20 nats, so that no outlier overrules its neighbours
+    weight: int = 48  # of the neighbours: 3 nats when they all agree
+    limit: int = 36  # on a cell's cost, 17 nats, so that no outlier overrules its neighbours
     start: int = 3  # times the blurred evidence gives the first beliefs
-    sweeps: int = 2
+    sweeps: int = 3
 
     @property
     def reach(self) -> int:

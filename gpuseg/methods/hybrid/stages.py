@@ -62,9 +62,8 @@ class Examples:
         backend, scale = self.pyramid.backend, self.pyramid.scale
         width, side = self.pyramid.at(scale).shape[2], scale // (2 * size)
         chosen = np.hstack([cells[rng.integers(len(cells), size=EXAMPLES)] for cells in self.cells])
-        row, column = np.array(np.divmod(chosen, width)) * side + rng.integers(
-            side, size=(2, len(chosen))
-        )
+        within = rng.integers(side, size=(2, len(chosen)))
+        row, column = np.array(np.divmod(chosen, width)) * side + within
         parents = backend.upload(row * width * side + column)
         features = backend.download(backend.refine.describe(self.pyramid.sites(size), parents))
         by_class = features.reshape(len(features), 4, len(self.cells), -1).transpose(2, 0, 1, 3)
