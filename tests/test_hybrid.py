@@ -193,7 +193,7 @@ def test_a_thin_river_and_small_discs_survive(thing, ground):
     assert accuracy(gpuseg.segment(image, count(labels)), labels) > 0.999
 
 
-@pytest.mark.parametrize("textures", [[1], [1, 2], [1, 2, 3, 4], [1, 3, 4, 6, 8]])
+@pytest.mark.parametrize("textures", [[2], [1, 2], [1, 2, 3, 4], [1, 3, 4, 6, 8]])
 def test_a_ramp_of_light_adds_no_class(textures):
     image = scenes.mosaic((512, 512), textures, colour=False)[0]
     assert count(gpuseg.segment(image * np.linspace(0.8, 1, 512))) == len(textures)
@@ -228,6 +228,13 @@ def test_any_tiling_gives_the_same_labels(scale):
     labels = model.predict(image, mask=valid, tile=4096)
     for tile in (77, 256):
         np.testing.assert_array_equal(model.predict(image, mask=valid, tile=tile), labels)
+
+
+def test_a_blank_ground_is_one_class_whatever_its_last_bit_does():
+    image = np.hstack([scenes.mosaic((512, 256), [1, 2])[0], np.full((512, 384, 3), 243, np.uint8)])
+    image[256:, 256:] -= np.random.default_rng(0).integers(2, size=(256, 384, 1), dtype=np.uint8)
+    labels = gpuseg.segment(image)
+    assert (count(labels), count(labels[:, 260:])) == (3, 1)
 
 
 def test_detail_moves_the_class_count():

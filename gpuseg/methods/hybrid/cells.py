@@ -25,6 +25,8 @@ class Cells:
     trust: Array | None  # (h, w) uint8
     known: Array  # (h, w) bool: valid enough to learn from
     patch: int  # cells a side that were neighbours in the image; they start at its multiples
+    tones: Array  # (P, h, w): mean levels
+    blank: Array  # (h, w) bool: with no texture that anyone could see
 
     def links(self, lag: int, seam: float = 0) -> list[Array]:
         """How each cell is linked to the one `lag` below it: in the grid, and in its transpose.
@@ -67,4 +69,5 @@ class Cells:
         if not sample.side:  # the mirrored padding would count some cells twice
             real[-(-shape[0] // pyramid.scale) :] = real[:, -(-shape[1] // pyramid.scale) :] = 0
         least = NEAR * np.quantile(real[real > 0], FULLER) if real.any() else 0
-        return cls(described, trust, real >= least, patch)
+        tones, blank = inner(pyramid.at(pyramid.scale)), features.blank(described)
+        return cls(described, trust, real >= least, patch, tones, blank)

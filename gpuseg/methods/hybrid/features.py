@@ -9,7 +9,7 @@ from gpuseg.backends.base import TOP_LEVEL, Backend
 from gpuseg.backends.numpy.gaussians import MAX_FEATURE
 from gpuseg.backends.numpy.linear import FULL_WEIGHT
 from gpuseg.backends.numpy.refine import Sites
-from gpuseg.backends.numpy.texture import RESPONSES, logarithm
+from gpuseg.backends.numpy.texture import NOISE_FLOOR, RESPONSES, logarithm
 from gpuseg.methods import planes
 from gpuseg.methods.base import Tile
 
@@ -19,6 +19,7 @@ FILL_TAPS = np.ones(3, np.int32)  # filters reach half a cell into a hole
 GREY = TOP_LEVEL // 2  # the level of a hue plane where the bands are equal
 # Gains that make a just-visible change of colour about as large as one of a log energy.
 HUE_GAIN, SATURATION_GAIN, LOG_GAIN = 3, 1400, 2
+FAINTEST = 4  # levels: one step of an 8-bit image
 BLACK = 64  # added to the brightness before dividing by it, as the darkest hues are mostly noise
 
 
@@ -85,6 +86,11 @@ def cell_features(pyramid: Pyramid) -> Array:
         tones[2 : count + 1] = HUE_GAIN * hues
         tones[count + 1 :] = (SATURATION_GAIN * hues // lit).clip(-MAX_FEATURE, MAX_FEATURE)
     return features
+
+
+def blank(features: Array) -> Array:
+    """Which cells have first differences of under FAINTEST, from their features on the host."""
+    return features[:4].max(0) < logarithm(np.array([NOISE_FLOOR + FAINTEST]))
 
 
 def trust(shares: Array | None) -> Array | None:

@@ -13,14 +13,14 @@ FIRST_STEPS = 3  # of EM, before any merge
 EVIDENCE_UNIT = 1000  # 2-means works on whole numbers
 FAINT = 0.8  # all evidence below this is as good as none, and must not drag the split down
 MARGIN = 0.3  # above the split: one class too few costs less than a texture in pieces
-DOUBTFUL, CERTAIN = 1.9, 3.1  # the evidence needed lies between these, whatever the split
+DOUBTFUL, CERTAIN = 2.2, 3.0  # the evidence needed lies between these, whatever the split
 # Up to OUTSTANDING merges that lead by LEAD, such as glass with tissue or sea with land, say little
-# about the other classes. Those are split again, and stay apart on CLEAR evidence.
-OUTSTANDING, LEAD, CLEAR = 2, 1.5, 2.55
+# about the other classes. Those stay apart on CLEAR evidence.
+OUTSTANDING, LEAD, CLEAR = 2, 1.5, 2.65
 FEWEST_CELLS = 48  # with fewer, so many features tell any two groups of cells apart
 # An image is one class unless some merge, with its distance and sharpness counted EXTRA, is strong.
 # Classes fitted to noise reach 2.4, so more is needed as the cells' likeness comes down to noise's.
-EXTRA, LIKENESS, NEEDED = 0.5, (3.8, 6), (2.7, 1.6)
+EXTRA, LIKENESS, NEEDED = 0.5, (3.8, 6), (2.7, 1.7)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def cut(steps: list[Step], likeness: float, detail: float) -> int:
     evidence = np.maximum.accumulate([max(merge.evidence, FAINT) for merge in merges])
     weak, strong, threshold = _split(evidence)
     if len(strong) <= OUTSTANDING and strong.min() - weak.max() > LEAD:
-        threshold = min(threshold, max(_split(weak)[2], CLEAR))
+        threshold = min(threshold, CLEAR)
     threshold = np.clip(threshold, DOUBTFUL, CERTAIN) - detail
     return int(np.argmax(evidence >= min(threshold, evidence.max())))
 

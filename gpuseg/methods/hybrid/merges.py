@@ -16,6 +16,7 @@ SEAM = 0.2  # what a border between two patches counts for: they were near, but 
 FADING = 0.4  # a border less sharp than this is hardly one
 AMPLE = 3000  # cells; past this, more of them only make slighter differences significant
 STARK = 25  # a squared distance at which two classes' cells are hardly ever confused
+SHADE, UNSEEN = 10, 1.0  # blank classes within 1% of the levels have at most this much evidence
 PRIOR = 4  # pseudo-observations: of a sharp border, and of blocks as steady as independent cells
 
 
@@ -60,7 +61,8 @@ class Judge:
         count, mean, covariance = class_models.estimate(mixture.moments, SHRINK, mixture.noise)
         sizes, borders = 1 / (1 / count[:, None] + 1 / count), self._borders()
         lengths = borders / np.sqrt(sizes) + 0.5
-        i, j = _shortlist(mean, covariance, np.sqrt(sizes) / lengths)
+        alike = self._blank_alike()
+        i, j = _shortlist(mean, covariance, np.where(alike, 0, np.sqrt(sizes) / lengths))
 
         gap, pooled = mean[i] - mean[j], (covariance[i] + covariance[j]) / 2
         axes = np.linalg.solve(pooled, gap[:, :, None])[:, :, 0]
@@ -82,9 +84,24 @@ class Judge:
             contrast=np.log(squared / STARK).clip(0, 2),
         )
         evidence = WEIGHTS @ np.array(cues)
+        evidence = np.where(alike[i, j], np.minimum(evidence, UNSEEN), evidence)
         best = evidence.argmin()
         found = Cues._make(cue[best] for cue in cues)
         return Merge(int(i[best]), int(j[best]), float(evidence[best]), found)
+
+    def _blank_alike(self) -> Array:
+        """Which pairs (K, K) are blank and of one colour to the eye, like parts of bare glass."""
+        cells, sizes = self.mixture.cells, self.mixture.sizes
+        blank = cells.blank & cells.known
+        labels = self.mixture.labels[blank]
+        counts = np.bincount(labels, minlength=len(sizes))
+        mostly = counts > sizes / 2
+        if mostly.sum() < 2:
+            return np.zeros((len(sizes), len(sizes)), bool)
+        sums = np.array([np.bincount(labels, tone[blank], len(sizes)) for tone in cells.tones])
+        colours = sums / np.maximum(counts, 1)
+        gaps = np.abs(colours[:, :, None] - colours[:, None]).max(0)
+        return mostly[:, None] & mostly & (gaps < SHADE)
 
     def _borders(self) -> Array:
         """The length (K, K) of the border between each two classes."""

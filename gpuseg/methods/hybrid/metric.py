@@ -1,5 +1,6 @@
 """Learn from the image which differences matter: nearby cells mostly share a class."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,8 @@ def _blocks(cells: Cells, centre: Array) -> Cells:
     down, across = (_smoother(length, cells.patch) for length in cells.known.shape)
     sums = down @ weighed @ across.T
     known = quad_sums(cells.known)  # of booleans: whether any is true
-    return Cells(sums[:-1] / np.maximum(sums[-1], 1e-6), None, known, cells.patch // 2)
+    means = sums[:-1] / np.maximum(sums[-1], 1e-6)
+    return replace(cells, features=means, known=known, patch=cells.patch // 2)
 
 
 def _smoother(length: int, patch: int) -> Array:

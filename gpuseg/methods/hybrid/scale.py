@@ -12,7 +12,7 @@ SCALES = (2, 4, 8, 16, 32, 64)
 BLOCK, BLOCKS = 2 * CELL, 768  # the side and the number of the blocks that are measured
 # Contrast that grows by this many doublings in an octave is interpolation or blur, not texture.
 SMOOTH = np.array([0.655, 0.6, 0.66])
-CRAMPED, DOUBT = 2000, np.array([0.06, 0.18, 0.1])  # more, if it would leave under so many cells
+CRAMPED, DOUBT = 3000, np.array([0.06, 0.18, 0.1])  # more, if it would leave under so many cells
 NOISE = 0.5  # at most this share of the finest contrast is put down to sensor noise
 SPREAD = 0.6  # texture's 80th percentile of contrast is over this times the mean; edges' is not
 FEWEST_CELLS = 1000  # a coarser scale has to leave this many
