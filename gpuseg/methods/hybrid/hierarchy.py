@@ -1,5 +1,6 @@
 """Merge classes down to one, and decide where in that sequence to stop."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,16 +47,17 @@ def merge_all(mixture: Mixture) -> list[Step]:
     return [*steps, Step(mixture.labels, mixture.moments, None)]
 
 
-def cut(steps: list[Step], likeness: float, detail: float) -> int:
+def cut(steps: list[Step], likeness: Callable[[], float], detail: float) -> int:
     """The first step whose merge would join two real classes, or the last if none would.
 
     2-means splits the evidence into that within classes and that between them, as it does for D.
+    The cells' `likeness` is asked for only when the image may be one class.
     """
     merges = [step.merge for step in steps if step.merge]
-    needed = np.interp(likeness, LIKENESS, NEEDED) - detail
-    if steps[0].moments[:, -1, -1].sum() < FEWEST_CELLS:
+    if not merges or steps[0].moments[:, -1, -1].sum() < FEWEST_CELLS:
         return len(merges)
-    if all(m.evidence + EXTRA * (m.cues.distance + m.cues.sharpness) < needed for m in merges):
+    best = detail + max(m.evidence + EXTRA * (m.cues.distance + m.cues.sharpness) for m in merges)
+    if best < max(NEEDED) and best < np.interp(likeness(), LIKENESS, NEEDED):
         return len(merges)
     # A merge that only became cheap through an earlier one counts as no cheaper than that.
     evidence = np.maximum.accumulate([max(merge.evidence, FAINT) for merge in merges])

@@ -58,7 +58,7 @@ class Study:
 
     def cut(self, detail: float) -> int:
         """The index of the step to stop at."""
-        return hierarchy.cut(self.steps, self.cells.likeness(self.metric.noise), detail)
+        return hierarchy.cut(self.steps, lambda: self.cells.likeness(self.metric.noise), detail)
 
     def small_things(self, selection: Selection) -> tuple[Selection, list[Array]]:
         """Find example pixels (P, n) of further classes, too thin for a cell.
