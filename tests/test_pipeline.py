@@ -1,6 +1,10 @@
 """Windows, the value map, samples, tiles and threads, each alone."""
 
+import json
+import subprocess
+import sys
 import threading
+from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
@@ -166,8 +170,16 @@ def test_an_error_or_an_abandoned_stream_leaves_no_thread():
     assert set(threading.enumerate()) <= before
 
 
+@cache
+def numpy_libraries():
+    """Those that NumPy alone loads. SciPy may bring a BLAS of its own, which gpuseg never calls."""
+    command = [sys.executable, "-m", "threadpoolctl", "-i", "numpy"]
+    return {pool["filepath"] for pool in json.loads(subprocess.check_output(command))}
+
+
 def blas_threads():
-    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+    pools = (pool for pool in threadpool_info() if pool["filepath"] in numpy_libraries())
+    return {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"}
 
 
 @pytest.fixture
