@@ -7,6 +7,8 @@ from skimage import data, draw, transform
 
 import gpuseg
 from gpuseg import scenes
+from gpuseg.methods.hybrid import hierarchy
+from gpuseg.methods.hybrid.merges import Cues, Merge
 
 
 def accuracy(labels, truth):
@@ -50,6 +52,29 @@ def test_disjoint_regions_of_a_large_scene_share_labels():
     labels = gpuseg.segment(image)
     assert count(labels) == 8
     assert accuracy(labels, truth) > 0.985
+
+
+def test_a_scene_with_more_classes_than_proposals_gets_them_all():
+    truth = scenes.regions((1024, 1024), 27, 27)
+    colours = 58 + 70 * np.argwhere(np.ones((3, 3, 3)))
+    labels = gpuseg.segment(noisy(colours[truth - 1], 12))
+    assert count(labels) == 27
+    assert accuracy(labels, truth) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("evidence", "classes"),
+    [
+        ([1.8, 2.1, 2.4, 2.8, 3.1, 4.3, 4.2, 4.0, 4.4], 5),  # 3.1 joins two pieces of a texture
+        ([1.8, 2.1, 2.4, 2.8, 3.1, 3.3, 3.5, 3.7, 3.9], 6),  # no gap
+        ([1.8, 2.1, 2.4, 2.8, 3.1, 4.3, 4.2], 4),  # too few beyond it to set a standard
+        ([1.8, 2.1, 2.4, 2.8, 3.5, 4.7, 4.6, 4.8, 4.9], 6),  # too strong for pieces
+    ],
+)
+def test_merging_goes_on_to_a_wide_gap_in_the_evidence(evidence, classes):
+    cues, moments = Cues(*[0] * len(Cues._fields)), np.full((1, 1, 1), 1000)
+    steps = [hierarchy.Step(None, moments, Merge(0, 1, value, cues)) for value in evidence]
+    assert len(steps) + 1 - hierarchy.cut(steps, None, 0) == classes
 
 
 @pytest.mark.parametrize("edges", [(96, 160), (85, 171), (61, 190)])

@@ -18,6 +18,9 @@ DOUBTFUL, CERTAIN = 2.2, 3.0  # the evidence needed lies between these, whatever
 # Up to OUTSTANDING merges that lead by LEAD, such as glass with tissue or sea with land, say little
 # about the other classes. Those stay apart on CLEAR evidence.
 OUTSTANDING, LEAD, CLEAR = 2, 1.5, 2.65
+# Many merges beyond a wide gap show how far apart this image's classes are. Pieces of a texture can
+# then pass CERTAIN, up to PIECES.
+MANY, WIDE, PIECES = 4, 0.55, 3.3
 FEWEST_CELLS = 48  # with fewer, so many features tell any two groups of cells apart
 # An image is one class unless some merge, with its distance and sharpness counted EXTRA, is strong.
 # Classes fitted to noise reach 2.4, so more is needed as the cells' likeness comes down to noise's.
@@ -47,6 +50,11 @@ def merge_all(mixture: Mixture) -> list[Step]:
     return [*steps, Step(mixture.labels, mixture.moments, None)]
 
 
+def certain_merges(steps: list[Step]) -> int:
+    """How many merges join classes that are beyond doubt."""
+    return sum(step.merge.evidence >= CERTAIN for step in steps if step.merge)
+
+
 def cut(steps: list[Step], likeness: Callable[[], float], detail: float) -> int:
     """The first step whose merge would join two real classes, or the last if none would.
 
@@ -64,7 +72,7 @@ def cut(steps: list[Step], likeness: Callable[[], float], detail: float) -> int:
     weak, strong, threshold = _split(evidence)
     if len(strong) <= OUTSTANDING and strong.min() - weak.max() > LEAD:
         threshold = min(threshold, CLEAR)
-    threshold = np.clip(threshold, DOUBTFUL, CERTAIN) - detail
+    threshold = _past_pieces(evidence, float(np.clip(threshold, DOUBTFUL, CERTAIN))) - detail
     return int(np.argmax(evidence >= min(threshold, evidence.max())))
 
 
@@ -74,3 +82,12 @@ def _split(evidence: Array) -> tuple[Array, Array, float]:
     split = split_threshold(whole)
     weak, strong = evidence[whole <= split], evidence[whole >= split]
     return weak, strong, (weak.mean() + strong.mean()) / 2 + MARGIN
+
+
+def _past_pieces(evidence: Array, threshold: float) -> float:
+    """Raise the threshold into the widest gap above it, if that parts pieces from classes."""
+    below, above = evidence[:-MANY], evidence[1 : 1 - MANY]
+    gaps = np.where((above >= threshold) & (below < PIECES), above - below, 0)
+    if gaps.max(initial=0) < WIDE:
+        return threshold
+    return max(threshold, np.nextafter(below[gaps.argmax()], np.inf))

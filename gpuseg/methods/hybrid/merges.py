@@ -12,7 +12,7 @@ from gpuseg.methods.hybrid.mixture import Mixture, grouped_moments
 SHRINK = 70  # less than for labelling, so that classes keep the shapes that tell them apart
 SHORTLIST = 16  # pairs weighed in full, after a first look at their variances alone
 SPAN = 3  # sharpness compares the cells this far apart across a border
-SEAM = 0.2  # what a border between two patches counts for: they were near, but not neighbours
+SEAM = 0.4  # what a border between two patches counts for: they were near, but not neighbours
 FADING = 0.4  # a border less sharp than this is hardly one
 AMPLE = 3000  # cells; past this, more of them only make slighter differences significant
 STARK = 25  # a squared distance at which two classes' cells are hardly ever confused

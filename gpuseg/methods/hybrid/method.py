@@ -33,8 +33,8 @@ class Hybrid(Fittable):
         Lowers the evidence needed to keep two classes apart, so raising it gives more classes.
         A step of 0.3 is noticeable. It has no effect when `n_classes` is given.
     proposals : int
-        The classes to start from, which bounds how many are found. Raise it for scenes with more
-        than about 15 textures; the time to fit grows with its square.
+        The classes to start from. It is doubled, up to 96, while over half of them are plainly
+        different. Raising it gives more classes; the time to fit grows with its square.
     """
 
     detail: float = 0.0

@@ -20,6 +20,8 @@ from gpuseg.methods.hybrid.smoothing import Smoothing
 PATCH, GRID = 8, 16  # a large image is sampled by GRID x GRID patches of PATCH cells a side
 LARGEST_SAMPLE = 4096  # pixels a side, without margins: at a coarse scale there are fewer patches
 SPARE_PROPOSALS = 8  # beyond twice the number of classes asked for
+# If this share of the proposals are plainly classes, others have probably had to share one.
+CROWDED, MOST_DOUBLED = 0.5, 96
 
 
 class Study:
@@ -48,12 +50,16 @@ class Study:
         projected = texture.project(described.features, self.metric.projection)
         self.cells = replace(described, features=projected)
 
-        # 3. Propose too many classes, and merge them.
+        # 3. Propose too many classes, and merge them. Start again if they were not too many.
         count = max(count, 2 * (wanted or 0) + SPARE_PROPOSALS) if self.palette is None else 1
-        labels = proposals.propose(self.metric, count, self.seed, backend)
-        self.steps = hierarchy.merge_all(
-            Mixture(self.cells, self.metric.noise, labels, Smoothing())
-        )
+        while True:
+            labels = proposals.propose(self.metric, count, self.seed, backend)
+            mixture = Mixture(self.cells, self.metric.noise, labels, Smoothing())
+            self.steps = hierarchy.merge_all(mixture)
+            crowded = hierarchy.certain_merges(self.steps) > CROWDED * count
+            count *= 2
+            if wanted or not crowded or count > MOST_DOUBLED:
+                break
         self.selector = Selector(self.cells, self.metric.noise, Smoothing())
 
     def cut(self, detail: float) -> int:
