@@ -2,12 +2,12 @@
 //
 // class_costs: a thread keeps a few sites' features in registers and walks through the classes, so
 // that each weight it loads serves them all. A site moves 2 (d + K) bytes and takes K d (d + 7) / 2
-// float operations: at d = 24 and K = 24, 8,900 of them, a floor of 0.3 ns at 30 T a second.
+// float operations: at d = 28 and K = 24, 11,800 of them, a floor of 0.4 ns at 30 T a second.
 //
 // class_statistics: a block serves one class. It lists the sites that have any weight, stages their
 // features in shared memory, and each thread adds some of them to one 4 x 4 tile of the moments.
 // A site costs K bytes, and for each class it belongs to 2 d bytes and about (d + 5)^2 / 2 wide
-// multiplications: at d = 24 with hard labels, a floor of 0.03 ns.
+// multiplications: at d = 28 with hard labels, a floor of 0.04 ns.
 #include "gaussians.cuh"
 
 constexpr int THREADS = 256;

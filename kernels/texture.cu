@@ -5,7 +5,7 @@
 // floor of 0.003 ns either way.
 //
 // project: a thread maps one cell's features, with every output in a register. For RGB that is
-// 138 bytes and 1,100 operations a cell: a floor of 0.001 ns a pixel.
+// 146 bytes and 1,260 operations a cell: a floor of 0.001 ns a pixel.
 #include "texture.cuh"
 
 constexpr int MAX_DIMENSIONS = 32;

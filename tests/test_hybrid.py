@@ -328,3 +328,15 @@ def test_predict_makes_few_launches_and_syncs(cuda, gpu):
     model.predict(resident, backend="cuda")
     assert len(gpu.launches) <= 36
     assert gpu.syncs <= 2
+
+
+@pytest.mark.unchecked
+def test_cuda_labels_more_classes_than_can_be_asked_for(cuda):
+    colours = 38 + 45 * np.argwhere(np.ones((5, 4, 4)))
+    image = noisy(colours.reshape(8, 10, 3).repeat(96, 0).repeat(96, 1), 6)
+    model = gpuseg.fit(image, method=gpuseg.Hybrid(proposals=160), backend="numpy")
+    part = image[::4, ::4]
+    assert model.n_classes > 64
+    np.testing.assert_array_equal(
+        model.predict(part, backend="cuda"), model.predict(part, backend="numpy")
+    )
