@@ -63,16 +63,17 @@ def test_a_scene_with_more_classes_than_proposals_gets_them_all():
 
 
 @pytest.mark.parametrize(
-    ("evidence", "classes"),
+    ("evidence", "border", "classes"),
     [
-        ([1.8, 2.1, 2.4, 2.8, 3.1, 4.3, 4.2, 4.0, 4.4], 5),  # 3.1 joins two pieces of a texture
-        ([1.8, 2.1, 2.4, 2.8, 3.1, 3.3, 3.5, 3.7, 3.9], 6),  # no gap
-        ([1.8, 2.1, 2.4, 2.8, 3.1, 4.3, 4.2], 4),  # too few beyond it to set a standard
-        ([1.8, 2.1, 2.4, 2.8, 3.5, 4.7, 4.6, 4.8, 4.9], 6),  # too strong for pieces
+        ([1.8, 2.1, 2.4, 2.8, 3.1, 4.3, 4.2, 4.0, 4.4], 2, 5),  # 3.1 joins pieces of a texture
+        ([1.8, 2.1, 2.4, 2.8, 3.1, 4.3, 4.2, 4.0, 4.4], 1, 6),  # or two similar textures
+        ([1.8, 2.1, 2.4, 2.8, 3.1, 3.3, 3.5, 3.7, 3.9], 2, 6),  # no gap
+        ([1.8, 2.1, 2.4, 2.8, 3.1, 4.3, 4.2], 2, 4),  # too few beyond it to set a standard
+        ([1.8, 2.1, 2.4, 2.8, 3.5, 4.7, 4.6, 4.8, 4.9], 2, 6),  # too strong for pieces
     ],
 )
-def test_merging_goes_on_to_a_wide_gap_in_the_evidence(evidence, classes):
-    cues, moments = Cues(*[0] * len(Cues._fields)), np.full((1, 1, 1), 1000)
+def test_merging_goes_on_to_a_wide_gap_in_the_evidence(evidence, border, classes):
+    cues, moments = Cues(*[0] * len(Cues._fields))._replace(border=border), np.full((1, 1, 1), 1000)
     steps = [hierarchy.Step(None, moments, Merge(0, 1, value, cues)) for value in evidence]
     assert len(steps) + 1 - hierarchy.cut(steps, None, 0) == classes
 

@@ -19,8 +19,8 @@ DOUBTFUL, CERTAIN = 2.2, 3.0  # the evidence needed lies between these, whatever
 # about the other classes. Those stay apart on CLEAR evidence.
 OUTSTANDING, LEAD, CLEAR = 2, 1.5, 2.65
 # Many merges beyond a wide gap show how far apart this image's classes are. Pieces of a texture can
-# then pass CERTAIN, up to PIECES.
-MANY, WIDE, PIECES = 4, 0.55, 3.3
+# then pass CERTAIN, up to PIECES. Unlike two similar textures, their borders are INTERLOCKED.
+MANY, WIDE, PIECES, INTERLOCKED = 4, 0.55, 3.3, 1.25
 FEWEST_CELLS = 48  # with fewer, so many features tell any two groups of cells apart
 # An image is one class unless some merge, with its distance and sharpness counted EXTRA, is strong.
 # Classes fitted to noise reach 2.4, so more is needed as the cells' likeness comes down to noise's.
@@ -72,7 +72,8 @@ def cut(steps: list[Step], likeness: Callable[[], float], detail: float) -> int:
     weak, strong, threshold = _split(evidence)
     if len(strong) <= OUTSTANDING and strong.min() - weak.max() > LEAD:
         threshold = min(threshold, CLEAR)
-    threshold = _past_pieces(evidence, float(np.clip(threshold, DOUBTFUL, CERTAIN))) - detail
+    borders = np.array([merge.cues.border for merge in merges])
+    threshold = _past_pieces(evidence, borders, np.clip(threshold, DOUBTFUL, CERTAIN)) - detail
     return int(np.argmax(evidence >= min(threshold, evidence.max())))
 
 
@@ -84,10 +85,12 @@ def _split(evidence: Array) -> tuple[Array, Array, float]:
     return weak, strong, (weak.mean() + strong.mean()) / 2 + MARGIN
 
 
-def _past_pieces(evidence: Array, threshold: float) -> float:
-    """Raise the threshold into the widest gap above it, if that parts pieces from classes."""
+def _past_pieces(evidence: Array, borders: Array, threshold: float) -> float:
+    """Raise the threshold into the widest gap above it, if only pieces of textures lie between."""
     below, above = evidence[:-MANY], evidence[1 : 1 - MANY]
     gaps = np.where((above >= threshold) & (below < PIECES), above - below, 0)
     if gaps.max(initial=0) < WIDE:
         return threshold
-    return max(threshold, np.nextafter(below[gaps.argmax()], np.inf))
+    raised = np.nextafter(below[gaps.argmax()], np.inf)
+    passed = borders[(evidence >= threshold) & (evidence < raised)]
+    return raised if len(passed) and passed.mean() > INTERLOCKED else threshold
