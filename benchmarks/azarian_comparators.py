@@ -15,7 +15,7 @@ import numpy as np
 
 import gpuseg
 from gpuseg import MrfEm, scenes
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 from gpuseg.metrics import score
 
 SIDE = 256

@@ -6,7 +6,7 @@ from cupyx.scipy import ndimage
 from scipy.fft import next_fast_len
 
 from benchmarks import recipe
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 
 BYTES_PER_PIXEL = 160  # 15 planes of float32, and the transforms with their work space
 RGB_TO_XYZ = (  # sRGB's primaries, with D65's white at (1, 1, 1)

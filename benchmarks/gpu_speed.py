@@ -10,7 +10,7 @@ from benchmarks import inputs, markdown, operations, timing
 from benchmarks.inputs import N_CLASSES
 from benchmarks.segmenters import METHODS
 from gpuseg import backends
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 
 SIDE, REHEARSAL_SIDE = 16384, 96
 ROUNDS = 3  # after one that compiles kernels and fills the memory pool

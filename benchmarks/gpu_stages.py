@@ -116,8 +116,8 @@ def large_image(rehearse: bool) -> Outcome:
     """Label an image on the device whose offsets pass 32 bits, and compare windows with NumPy."""
     import gpuseg
     from gpuseg import scenes
-    from gpuseg.options import as_source
-    from gpuseg.windows import Window
+    from gpuseg.base.windows import Window
+    from gpuseg.io.inputs import as_source
 
     cuda, numpy = gpuseg.backends.get("cuda"), gpuseg.backends.get("numpy")
     side, part = (160, 64) if rehearse else (LARGE_SIDE, 1024)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from gpuseg import scenes
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 
 N_CLASSES = 5
 # The side of the mosaic that a large scene repeats, and about that of a region in it. No period is

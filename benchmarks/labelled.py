@@ -12,7 +12,7 @@ from skimage.io import imread
 
 from benchmarks import inputs
 from gpuseg import scenes
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 
 UNLABELLED = 255
 TRUTH, GREY, GENERATED = "_gt.png", "-grey", "generated"

@@ -10,12 +10,12 @@ import numpy as np
 
 import gpuseg
 from gpuseg import Crf, backends, metrics, scenes
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
+from gpuseg.base.windows import Window
 from gpuseg.methods.base import Tile
 from gpuseg.methods.crf import pyramid
 from gpuseg.methods.crf.levels import label_top
 from gpuseg.methods.crf.survey import Survey
-from gpuseg.windows import Window
 
 SIZE, EDGES = 256, (96, 160)  # on the block grid of both tables
 GAIN = 4  # feature units to a grey level

@@ -14,7 +14,7 @@ from unittest.mock import patch
 from benchmarks.inputs import N_CLASSES
 from benchmarks.segmenters import METHODS
 from gpuseg import backends
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 
 
 class Call(NamedTuple):

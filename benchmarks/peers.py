@@ -6,7 +6,7 @@ from skimage import color, feature, segmentation
 from sklearn.cluster import AgglomerativeClustering, KMeans
 
 from benchmarks import recipe
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 
 SUPERPIXEL = 24  # pixels a side: enough of them to fill a histogram
 BINS = 16

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 
 WAVELENGTHS = (3, 6, 12)
 ORIENTATIONS = 4

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 import gpuseg
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 
 
 class Ours(NamedTuple):

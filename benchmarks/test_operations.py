@@ -8,7 +8,7 @@ import pytest
 from benchmarks import inputs, operations, timing
 from benchmarks.tables import column
 from gpuseg import backends
-from gpuseg.pipeline.threads import serial_blas
+from gpuseg.base.threads import serial_blas
 
 SIDE = 2048  # one tile
 ROUNDS = 3

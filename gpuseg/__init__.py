@@ -9,9 +9,9 @@ __version__ = "0.1.0"
 
 # Each name's module loads on first use, so that `import gpuseg` does not wait for GDAL or SciPy.
 _HOMES = {
-    "segment": "api",
-    "fit": "api",
-    "diagnose": "api",
+    "segment": "api.functions",
+    "fit": "api.functions",
+    "diagnose": "api.functions",
     "Model": "model",
     "Hybrid": "methods.hybrid",
     "Crf": "methods.crf",
@@ -19,11 +19,11 @@ _HOMES = {
     "open": "io",
     "write": "io",
 }
-_MODULES = ("io", "metrics", "plot", "scenes")
+_MODULES = ("io", "metrics", "palette", "pipeline", "plot", "scenes")
 __all__ = ["Crf", "Hybrid", "Model", "MrfEm", "backends", "diagnose", "fit", "segment", "write"]
 
 if TYPE_CHECKING:
-    from gpuseg.api import diagnose, fit, segment
+    from gpuseg.api.functions import diagnose, fit, segment
     from gpuseg.io import open as open
     from gpuseg.io import write
     from gpuseg.methods.crf import Crf

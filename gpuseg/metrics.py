@@ -11,10 +11,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from skimage.metrics import variation_of_information
 
-from gpuseg.arrays import Array
-from gpuseg.options import as_source
-from gpuseg.sources import Source
-from gpuseg.windows import Window, cover
+from gpuseg.base.arrays import Array
+from gpuseg.base.sources import Source
+from gpuseg.base.windows import Window, cover
+from gpuseg.io.inputs import as_source
 
 OVERLAP = 0.75  # the Prague benchmark's threshold
 TILE = 2048

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from gpuseg.base.pictures import shrink
+from gpuseg.io.inputs import as_source
 from gpuseg.io.labels import as_labels
-from gpuseg.options import as_source
 from gpuseg.palette import PALETTE
-from gpuseg.pictures import shrink
 
 try:
     from matplotlib import pyplot

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from skimage import data
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 
 STRIPE_MEANS, STRIPE_SIGMA = (80, 100, 80), 10  # Li 2010, figure 3
 TINTS = ((1.0, 0.8, 0.7), (0.75, 1.0, 0.7), (0.9, 0.9, 1.0), (1.0, 0.95, 0.65), (0.7, 0.9, 0.95))

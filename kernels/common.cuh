@@ -11,7 +11,7 @@ using u32 = unsigned;
 using i64 = long long;
 using u64 = unsigned long long;
 
-constexpr int TOP_LEVEL = 1023;  // as in gpuseg/backends/base.py
+constexpr int TOP_LEVEL = 1023;  // as in gpuseg/base/operands/levels.py
 constexpr u32 FULL_WARP = 0xffffffffu;
 
 // N values that are loaded or stored in one instruction.

@@ -5,7 +5,7 @@
 // that is 0.14 bytes and 1.3 operations a pixel: a floor of 0.1 ps at 15 T op/s.
 #include "sites.cuh"
 
-constexpr int PROJECT_SHIFT = 12, FEATURE_LIMIT = 4095;  // as in gpuseg/backends/grids.py
+constexpr int PROJECT_SHIFT = 12, FEATURE_LIMIT = 4095;  // as in gpuseg/base/operands/grids.py
 
 __global__ void disparities(
     const i16* __restrict__ features,  // (depth, sites)

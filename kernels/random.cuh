@@ -1,4 +1,4 @@
-// Counter-based random numbers: the twin of gpuseg/backends/numpy/random.py.
+// Counter-based random numbers: the twin of gpuseg/base/operands/random.py.
 #pragma once
 
 constexpr int GUMBEL_BITS = 12;

@@ -18,7 +18,7 @@ __device__ __forceinline__ int disparity(
     return root(squared);
 }
 
-// Function k of a `Linear` (gpuseg/backends/grids.py) at one site.
+// Function k of a `Linear` (gpuseg/base/operands/grids.py) at one site.
 __device__ __forceinline__ i64 evaluate(
     const int* weights, const i64* offsets, int k, const i16* site, i64 plane, int depth
 ) {

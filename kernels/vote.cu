@@ -13,7 +13,7 @@
 #include "sites.cuh"
 
 constexpr int TILE_WIDTH = 128, TILE_HEIGHT = 32, THREADS = 256;
-constexpr int HEAT_SHIFT = 21;  // as in gpuseg/backends/pool.py
+constexpr int HEAT_SHIFT = 21;  // as in gpuseg/base/operands/pool.py
 // The places in a pool after the four neighbours. The random voters follow the most different one.
 constexpr int PARENT = 4, UNUSED = 5, FARTHEST = 6;
 
@@ -49,7 +49,7 @@ __device__ __forceinline__ bool on_boundary(
            (x > 0 && differs(site[-1])) || (x + 1 < width && differs(site[1]));
 }
 
-// Up to RANDOM random voters. The fields of Pool and Sweep are described in backends/pool.py.
+// Up to RANDOM random voters. The fields of Pool and Sweep are described in operands/pool.py.
 template <class Label, int RANDOM>
 __global__ void __launch_bounds__(THREADS, 2) half_sweep(
     const Label* __restrict__ before, Label* __restrict__ after,  // (height, width)

@@ -10,8 +10,8 @@ import rasterio
 from rasterio.errors import NotGeoreferencedWarning
 from scipy.ndimage import uniform_filter
 
-from gpuseg.pipeline.tiles import LabelStream
-from gpuseg.windows import cover
+from gpuseg.base.streams import LabelStream
+from gpuseg.base.windows import cover
 
 UTM = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 500_000, 0, -10, 4_000_000)}
 

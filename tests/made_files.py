@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import rasterio
 
-from gpuseg.windows import Window
+from gpuseg.base.windows import Window
 
 
 def noise(*shape, dtype=np.uint8, seed=0):

@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gpuseg
-from gpuseg import limits, scenes
+from gpuseg import scenes
+from gpuseg.base import limits
 from gpuseg.metrics import score
 
 IMAGE, TRUTH = scenes.mosaic((200, 264), 3)

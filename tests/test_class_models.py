@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from gpuseg.backends.numpy import gaussians as twin
+from gpuseg.base.operands.gaussians import MAX_DIMENSIONS, MAX_FEATURE
 from gpuseg.methods import class_models
 
 UNIT = 16
@@ -70,11 +71,11 @@ def test_costs_are_negative_log_likelihoods_up_to_a_constant(tail):
 
 @pytest.mark.parametrize("variance", [1e-2, 1, 1e7])
 def test_rounded_classes_keep_every_sum_exact(variance):
-    rng, d = np.random.default_rng(2), twin.MAX_DIMENSIONS
+    rng, d = np.random.default_rng(2), MAX_DIMENSIONS
     roots = rng.normal(size=(8, d, d + 1))
-    mean = rng.choice([-twin.MAX_FEATURE, twin.MAX_FEATURE], (8, d))
+    mean = rng.choice([-MAX_FEATURE, MAX_FEATURE], (8, d))
     classes = class_models.gaussians(mean, variance * roots @ roots.transpose(0, 2, 1), UNIT)
-    greatest = np.abs(classes.whiten).sum(2) * twin.MAX_FEATURE + np.abs(classes.centre)
+    greatest = np.abs(classes.whiten).sum(2) * MAX_FEATURE + np.abs(classes.centre)
     assert greatest.max() < twin.EXACT
     assert int(classes.offset.max()) + int(classes.table.max()) < 2**15
     restored = class_models.from_arrays(class_models.to_arrays(classes, "x"), "x", 8, d)

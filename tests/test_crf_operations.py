@@ -5,10 +5,10 @@ from itertools import product
 import numpy as np
 import pytest
 
-from gpuseg.backends.base import TOP_LEVEL
-from gpuseg.backends.grids import FEATURE_LIMIT, PROJECT_SHIFT, Cells, Grid, Linear
+from gpuseg.base.operands.grids import FEATURE_LIMIT, PROJECT_SHIFT, Cells, Grid, Linear
+from gpuseg.base.operands.levels import TOP_LEVEL
+from gpuseg.base.windows import Window
 from gpuseg.methods.voting import split_threshold
-from gpuseg.windows import Window
 
 
 def random_features(shape, seed=0):

@@ -8,8 +8,8 @@ import pytest
 
 import gpuseg
 from gpuseg import backends, scenes
-from gpuseg.arrays import on_device
 from gpuseg.backends.cuda import RESIDENT_TILE, STREAMED_TILE, TILE_STEP, transfer
+from gpuseg.base.arrays import on_device
 
 IMAGE = np.random.default_rng(0).integers(1 << 16, size=(400, 420, 3), dtype=np.uint16)
 VIEWS = {

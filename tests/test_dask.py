@@ -5,8 +5,8 @@ import pytest
 import tifffile
 
 import gpuseg
+from gpuseg.base.windows import Window
 from gpuseg.pipeline import cluster
-from gpuseg.windows import Window
 
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
@@ -78,7 +78,7 @@ def test_every_kind_of_mask(image, model, hole):
 
 
 def test_predict_is_lazy_and_patches_share_their_chunks(image, model):
-    from gpuseg.pipeline.lazy import DaskSource
+    from gpuseg.base.dask_source import DaskSource
 
     computed = []
 
@@ -102,7 +102,7 @@ def test_unknown_chunk_sizes(image):
 
 
 def test_the_last_window_of_over_two_billion_pixels(image, model):
-    from gpuseg.sources import ArraySource
+    from gpuseg.base.sources import ArraySource
 
     class Repeated(ArraySource):
         def read(self, window):

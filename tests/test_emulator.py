@@ -5,8 +5,8 @@ import pytest
 from emulator import KernelError
 from scipy import ndimage
 
-from gpuseg.arrays import on_device
 from gpuseg.backends import BackendError
+from gpuseg.base.arrays import on_device
 
 # Each is the body of a kernel with 2 blocks of 64 threads, 128 ints and 256 dynamic shared bytes.
 BUGS = {

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import gpuseg
+from gpuseg.base.windows import Window, cover
 from gpuseg.io.readers.raster import Selection
 from gpuseg.io.readers.slide import SlideRaster
-from gpuseg.windows import Window, cover
 
 FORMATS = Path(__file__).parents[2] / "shared" / "formats"
 EXPECTED = json.loads((FORMATS / "expected.json").read_text()) if FORMATS.exists() else {}

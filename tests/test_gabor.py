@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from gpuseg.backends.numpy import gabor, linear
+from gpuseg.base.operands.gabor import MAX_SIZE
 from gpuseg.methods.mrf_em import filters
 
 
@@ -69,7 +70,7 @@ def test_blur_is_a_weighted_mean(shape, weighted):
 
 @pytest.mark.parametrize(
     ("shape", "count", "size", "stride"),
-    [((1, 1), 1, 5, 1), ((70, 68), 7, 4, 2), ((35, 33), 1, 3, 1), ((6, 4), 8, gabor.MAX_SIZE, 2)],
+    [((1, 1), 1, 5, 1), ((70, 68), 7, 4, 2), ((35, 33), 1, 3, 1), ((6, 4), 8, MAX_SIZE, 2)],
 )
 def test_magnitude_kernel_equals_its_twin(cuda, shape, count, size, stride):
     plane, weights = random_planes(shape, 2047), random_filters(count, size)
@@ -104,7 +105,7 @@ def test_every_filter_keeps_the_operations_limits_and_ignores_brightness(site):
         if wavelength >= filters.SHORTEST:
             octaves += [filters.bank(wavelength, site), filters.spots(wavelength, site)]
         for _, stride, weights in octaves:
-            assert weights.shape[-1] <= gabor.MAX_SIZE
+            assert weights.shape[-1] <= MAX_SIZE
             assert (weights.shape[-1] - stride) % 2 == 0
             assert np.abs(weights).sum((2, 3)).max() <= gabor.FILTER_SUM
             assert not weights.sum((2, 3)).any()

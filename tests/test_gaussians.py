@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 from gpuseg.backends.numpy import gaussians as twin
+from gpuseg.base.operands.gaussians import MAX_FEATURE
 from gpuseg.methods import class_models
 
 
 def random_features(d, shape, seed=0):
     rng = np.random.default_rng(seed)
-    features = rng.normal(0, 300, (d, *shape)).clip(-twin.MAX_FEATURE, twin.MAX_FEATURE)
-    features.reshape(d, -1)[:, ::7] = rng.choice([-twin.MAX_FEATURE, twin.MAX_FEATURE], (d, 1))
+    features = rng.normal(0, 300, (d, *shape)).clip(-MAX_FEATURE, MAX_FEATURE)
+    features.reshape(d, -1)[:, ::7] = rng.choice([-MAX_FEATURE, MAX_FEATURE], (d, 1))
     return features.astype(np.int16)
 
 

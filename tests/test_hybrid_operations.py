@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gpuseg.backends.numpy import gaussians, mean_field, refine, texture
-from gpuseg.backends.numpy.claims import Claims
+from gpuseg.base.operands.claims import Claims
 from gpuseg.methods import class_models
 
 

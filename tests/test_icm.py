@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from gpuseg.backends.numpy import icm
-from gpuseg.backends.numpy.icm import Field
-from gpuseg.backends.numpy.random import GUMBEL_BITS, GUMBEL_ONE, gumbel_table, random_bits
+from gpuseg.base.operands.icm import Field
+from gpuseg.base.operands.random import GUMBEL_BITS, GUMBEL_ONE, gumbel_table, random_bits
 
 FIELDS = [Field(3, 10), Field(1, 0), Field(1, 50), Field(2, 8, heat=30, key=2**32 - 5)]
 EXTREME = Field(6400, 102_400, heat=102_400, key=1)

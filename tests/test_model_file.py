@@ -14,7 +14,7 @@ import pytest
 from label_files import save_scene
 
 import gpuseg
-from gpuseg import model_file
+from gpuseg.model import file as model_file
 
 IMAGE = gpuseg.scenes.mosaic((128, 128), 2)[0]
 

@@ -13,15 +13,15 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from gpuseg import backends
-from gpuseg.backends.base import TOP_LEVEL
-from gpuseg.options import as_source
+from gpuseg.base.operands.levels import TOP_LEVEL
+from gpuseg.base.patches import draw_patches, grid_shape
+from gpuseg.base.sources import Pixels
+from gpuseg.base.threads import ordered_map, serial_blas
+from gpuseg.base.windows import Window, cover, probes
+from gpuseg.io.inputs import as_source
 from gpuseg.pipeline import tiles
-from gpuseg.pipeline.patches import draw_patches, grid_shape
 from gpuseg.pipeline.sample import ImageSampler
-from gpuseg.pipeline.threads import ordered_map, serial_blas
 from gpuseg.pipeline.value_map import ValueMap
-from gpuseg.sources import Pixels
-from gpuseg.windows import Window, cover, probes
 
 NUMPY = backends.get("numpy")
 SHAPES = [(1, 1), (1, 5000), (777, 33), (2049, 3001)]

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from gpuseg.backends.base import TOP_LEVEL
 from gpuseg.backends.numpy import quantise as twin
+from gpuseg.base.operands.levels import TOP_LEVEL
 
 DTYPES = ["bool", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
 

@@ -17,8 +17,8 @@ from rasterio.rpc import RPC
 from rasterio.transform import RPCTransformer
 
 import gpuseg
+from gpuseg.base.windows import Window, cover
 from gpuseg.io.reading import ImageNotice, open_labels
-from gpuseg.windows import Window, cover
 
 
 @pytest.fixture

@@ -18,8 +18,8 @@ from numpy.testing import assert_array_equal
 from rasterio.env import get_gdal_config
 
 import gpuseg
+from gpuseg.base.windows import Window, cover
 from gpuseg.io.readers import cache, chunked, encoded, gdal, raw
-from gpuseg.windows import Window, cover
 
 WRITERS = {
     "a.png": lambda path, values: PIL.Image.fromarray(values).save(path),

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from gpuseg import backends
-from gpuseg.backends.numpy.random import gumbel_table, random_below, random_bits, random_key
-from gpuseg.backends.pool import HEAT_ONE, Pool, Sweep
+from gpuseg.base.operands.pool import HEAT_ONE, Pool, Sweep
+from gpuseg.base.operands.random import gumbel_table, random_below, random_bits, random_key
 from gpuseg.methods.voting import over_segment
 
 D = 6

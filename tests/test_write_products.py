@@ -9,9 +9,9 @@ from label_files import UTM, blobs, read_table, save_scene
 from rasterio import Affine
 
 import gpuseg
-from gpuseg import pictures
+from gpuseg.base import pictures
+from gpuseg.base.sources import ArraySource
 from gpuseg.palette import PALETTE
-from gpuseg.sources import ArraySource
 
 ONES = np.ones((100, 100), np.uint8)
 EARTH = 5.10065622e14  # square metres, on WGS 84

@@ -15,10 +15,10 @@ from rasterio.control import GroundControlPoint
 from rasterio.rpc import RPC
 
 import gpuseg
+from gpuseg.base.streams import LabelStream
+from gpuseg.base.windows import Window
 from gpuseg.io.writers import cog
 from gpuseg.palette import PALETTE
-from gpuseg.pipeline.tiles import LabelStream
-from gpuseg.windows import Window
 
 NAMES = ["a.tif", "a.ome.tif", "a.png", "a.npy"]
 LABELS = blobs((1100, 1301), values=(0, 1, 7, 200))

@@ -10,10 +10,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from gpuseg.arrays import Array
-
-LEVEL_BITS = 10  # sums of 32 x 32 squared levels fit in 32 bits
-TOP_LEVEL = (1 << LEVEL_BITS) - 1
+from gpuseg.base.arrays import Array
 
 
 class BackendError(RuntimeError):

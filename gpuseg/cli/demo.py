@@ -13,9 +13,9 @@ from PIL.PngImagePlugin import PngInfo
 
 import gpuseg
 from gpuseg import backends, metrics, scenes
+from gpuseg.base.pictures import Picture
 from gpuseg.io.atomic import staged
 from gpuseg.io.destinations import Inputs, sidecars
-from gpuseg.pictures import Picture
 
 SHAPE, TEXTURES, REGIONS = (512, 512), 5, 8
 GAP = 8  # white pixels between the panels

@@ -10,17 +10,16 @@ import numpy as np
 from tqdm import tqdm
 
 import gpuseg
-from gpuseg import model_file
+from gpuseg.base.origin import reading_of
+from gpuseg.base.patches import draw_patches, grid_shape
+from gpuseg.base.sources import NoValidPixelError, Pixels, Source
+from gpuseg.base.windows import Window
 from gpuseg.cli import inputs, messages, method
 from gpuseg.cli.info import describe
 from gpuseg.io.destinations import Inputs, check_destinations
 from gpuseg.io.image import Image
-from gpuseg.io.origin import reading_of
 from gpuseg.model import Model
-from gpuseg.pipeline.patches import draw_patches, grid_shape
-from gpuseg.pipeline.sample import NoValidPixelError
-from gpuseg.sources import Pixels, Source
-from gpuseg.windows import Window
+from gpuseg.model import file as model_file
 
 PROBES, PROBE_SIDE = 4, 64  # enough to find that a file has valid pixels, unless they are rare
 

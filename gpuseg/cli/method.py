@@ -5,8 +5,8 @@ from argparse import Namespace
 from dataclasses import fields, replace
 from typing import Any
 
-from gpuseg.limits import whole_number
-from gpuseg.options import as_request, as_settings
+from gpuseg.api.options import as_request, as_settings
+from gpuseg.base.limits import whole_number
 
 WORDS = {"true": True, "false": False, "none": None}
 MAX_SEED = 2**128

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import gpuseg
-from gpuseg import limits
+from gpuseg.base import limits
 
 EXAMPLES = """examples:
   gpuseg segment photo.jpg -o labels.png --overlay look.jpg

@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import gpuseg
-from gpuseg import backends, limits
+from gpuseg import backends
 from gpuseg.backends.base import BackendError
+from gpuseg.base import limits
+from gpuseg.base.limits import as_tile, whole_number
+from gpuseg.base.streams import LabelStream
 from gpuseg.cli import batch, inputs, messages, method
 from gpuseg.io.image import Image
 from gpuseg.io.outputs import GEOTIFF, OME, Outputs, has_suffix
-from gpuseg.limits import whole_number
 from gpuseg.methods.base import Fittable
 from gpuseg.model import Model
-from gpuseg.options import as_tile
-from gpuseg.pipeline.tiles import LabelStream
 
 FITTING = {
     "n_classes": "-k",

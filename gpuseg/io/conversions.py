@@ -6,10 +6,10 @@ from math import isnan
 
 import numpy as np
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
+from gpuseg.base.sources import Pixels, Source
+from gpuseg.base.windows import Window, probes
 from gpuseg.io.readers.raster import equal_to
-from gpuseg.sources import Pixels, Source
-from gpuseg.windows import Window, probes
 
 MOSTLY = 0.5  # the share of negative values that shows an image to be in decibels already
 

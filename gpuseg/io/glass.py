@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from gpuseg.arrays import Array, round_up
-from gpuseg.sources import Pixels, Source
-from gpuseg.windows import Window
+from gpuseg.base.arrays import Array, round_up
+from gpuseg.base.sources import Pixels, Source
+from gpuseg.base.windows import Window
 
 BRIGHT = 0.8  # of white, in every band: scanners show glass at 220 to 255
 TINT = 0.07  # of white, the most that glass's bands differ by; pale eosin differs by more

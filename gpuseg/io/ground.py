@@ -10,9 +10,9 @@ from rasterio._err import CPLE_BaseError, CPLE_NotSupportedError
 from rasterio.crs import CRS
 from rasterio.transform import GCPTransformer, RPCTransformer
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
+from gpuseg.base.windows import Window
 from gpuseg.io.georeference import Georeference
-from gpuseg.windows import Window
 
 GEOCENTRIC = "EPSG:4978"  # metres from the Earth's centre, so no pole or date line is special
 SAMPLES = 129  # a side; between them, even a whole globe's pixel areas are within 0.01%

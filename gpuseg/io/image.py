@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
+from gpuseg.base.sources import Pixels, Source
+from gpuseg.base.windows import Window
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.readers.raster import Raster
-from gpuseg.sources import Pixels, Source
-from gpuseg.windows import Window
 
 
 @dataclass(eq=False, repr=False)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-import gpuseg
-from gpuseg.arrays import Array, is_dask
-from gpuseg.options import as_source
-from gpuseg.sources import Source
-from gpuseg.windows import Window, cover
+from gpuseg import io
+from gpuseg.base.arrays import Array, is_dask
+from gpuseg.base.sources import Source
+from gpuseg.base.windows import Window, cover
+from gpuseg.io.inputs import as_source
 
 TILE = 2048
 DASK_PIXELS = 1 << 26  # computed at once: enough chunks for many workers, in bounded memory
@@ -20,7 +20,7 @@ DASK_PIXELS = 1 << 26  # computed at once: enough chunks for many workers, in bo
 def as_labels(labels: Any, shape: tuple[int, int] | None = None) -> Source:
     """Wrap an array or a file of labels, which must have `shape` if that is given."""
     if isinstance(labels, str | os.PathLike):
-        labels = gpuseg.io.open_labels(labels)
+        labels = io.open_labels(labels)
     elif not isinstance(labels, Source) and len(np.shape(labels)) != 2:
         raise ValueError(f"labels must have 2 dimensions, not shape {np.shape(labels)}")
     source = as_source(labels)

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from gpuseg import limits
+from gpuseg.base import limits
+from gpuseg.base.limits import whole_number
+from gpuseg.base.origin import files_of
+from gpuseg.base.sources import MaskedSource, Source
 from gpuseg.io.conversions import ColourCodes, Decibels, WithNodata
 from gpuseg.io.image import Image
-from gpuseg.io.origin import files_of
+from gpuseg.io.inputs import as_source
 from gpuseg.io.readers import encoded, raw, slide
 from gpuseg.io.readers.raster import Raster, Selection
 from gpuseg.io.upright import Upright
-from gpuseg.limits import whole_number
-from gpuseg.options import as_source
-from gpuseg.sources import MaskedSource, Source
 
 PICTURES = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG"}
 TIFFS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")

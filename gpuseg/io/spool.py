@@ -11,9 +11,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuseg.arrays import Array
-from gpuseg.sources import Pixels, Source
-from gpuseg.windows import Window, cover
+from gpuseg.base.arrays import Array
+from gpuseg.base.sources import Pixels, Source
+from gpuseg.base.windows import Window, cover
 
 BLOCK = 512  # the usual tile of a cloud-optimised GeoTIFF
 

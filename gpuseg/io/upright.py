@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from gpuseg.arrays import Array
-from gpuseg.sources import Pixels, Source
-from gpuseg.windows import Window
+from gpuseg.base.arrays import Array
+from gpuseg.base.sources import Pixels, Source
+from gpuseg.base.windows import Window
 
 
 class Upright(Source):

@@ -13,22 +13,22 @@ from numpy.typing import DTypeLike
 from tqdm import tqdm
 
 import gpuseg
-from gpuseg import limits
-from gpuseg.arrays import Array
+from gpuseg.base import limits
+from gpuseg.base.arrays import Array
+from gpuseg.base.limits import whole_number
+from gpuseg.base.origin import files_of, reading_of, unmasked
+from gpuseg.base.sources import Source
+from gpuseg.base.streams import LabelStream
+from gpuseg.base.windows import Window
 from gpuseg.io import labels as given
 from gpuseg.io.atomic import Staging, blamed_on, staged
 from gpuseg.io.destinations import Inputs, PathLike, folder_of
 from gpuseg.io.georeference import Georeference
-from gpuseg.io.origin import files_of, reading_of, unmasked
+from gpuseg.io.inputs import as_source
 from gpuseg.io.outputs import GEOTIFF, NO_IDS_IN_PNG, OME, Outputs, has_suffix
 from gpuseg.io.spool import Spool
 from gpuseg.io.writers import cog, npy, ome, png
-from gpuseg.limits import whole_number
-from gpuseg.options import as_source
-from gpuseg.pipeline.tiles import LabelStream
 from gpuseg.regions.survey import Survey
-from gpuseg.sources import Source
-from gpuseg.windows import Window
 
 TAG_NAME = re.compile(r"\w{1,64}", re.ASCII)
 PLAIN_TEXT = re.compile(r"[!-~]([ -~]*[!-~])?")  # that every format's tags give back unchanged

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuseg.arrays import Array
 from gpuseg.backends.base import Backend
+from gpuseg.base.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,11 @@ class Classifier(ABC):
         """The texture cell size in pixels."""
 
     @property
+    def level(self) -> str:
+        """What the classes are told apart by, in words."""
+        return f"textures at scale {self.scale}"
+
+    @property
     @abstractmethod
     def align(self) -> int:
         """Tiles start at multiples of this, and are padded to one."""
@@ -108,6 +113,11 @@ class Classifier(ABC):
     @abstractmethod
     def from_arrays(cls, arrays: Mapping[str, Array], bands: int) -> Self:
         """Undo `to_arrays`. Raise ValueError for anything that `label` could not safely use."""
+
+    @classmethod
+    def migrated(cls, arrays: Mapping[str, Array], version: int) -> Mapping[str, Array]:
+        """The arrays of a model file of an earlier format `version`, as they are saved today."""
+        return arrays
 
 
 class Fittable(ABC):

@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.backends.numpy.gaussians import EXACT, MAX_FEATURE, TABLE_SHIFT, Gaussians
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.gaussians import EXACT, MAX_FEATURE, TABLE_SHIFT, Gaussians
 from gpuseg.methods.base import stored
 
 RESIDUAL_UNIT = 16  # steps per standard deviation: residuals are then clipped at 32 of them

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.base import Backend
+from gpuseg.base.arrays import Array
 from gpuseg.methods.base import Tile
 
 

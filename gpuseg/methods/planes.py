@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.backends.base import TOP_LEVEL, Backend
-from gpuseg.backends.numpy.linear import FULL_WEIGHT, MIX_SHIFT
+from gpuseg.backends.base import Backend
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.levels import TOP_LEVEL
+from gpuseg.base.operands.linear import FULL_WEIGHT, MIX_SHIFT
 from gpuseg.methods import holes
 from gpuseg.methods.base import Tile
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gpuseg.arrays import Array
+from gpuseg import backends
 from gpuseg.backends.base import Backend
-from gpuseg.backends.numpy import two_means
-from gpuseg.backends.numpy.random import random_key
-from gpuseg.backends.pool import Pool, Sweep
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.pool import Pool, Sweep
+from gpuseg.base.operands.random import random_key
 
 RANDOM_VOTERS = 2  # the paper's: half as many as there are neighbours
 
@@ -36,7 +36,7 @@ def split_threshold(values: Array) -> int:
     The small values are those up to the result, which is midway across the gap between the two
     groups. Equal values give that value. For an array on the device, call `backend.two_means`.
     """
-    return int(two_means.threshold(values)[0])
+    return int(backends.get("numpy").two_means.threshold(values)[0])
 
 
 def own_labels(shape: tuple[int, ...], valid: Array | None, backend: Backend) -> Array:

@@ -8,16 +8,19 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gpuseg.arrays import Array
-from gpuseg.io.origin import files_of
-from gpuseg.model import Model
-from gpuseg.options import as_tile
+from gpuseg.base.arrays import Array
+from gpuseg.base.limits import as_tile
+from gpuseg.base.origin import files_of
+from gpuseg.base.sources import Source
+from gpuseg.base.streams import LabelStream
+from gpuseg.base.windows import Window
 from gpuseg.pipeline.remote import label_to_host, plan_remotely
-from gpuseg.pipeline.tiles import Labeller, LabelStream
-from gpuseg.sources import Source
-from gpuseg.windows import Window
+from gpuseg.pipeline.tiles import Labeller
+
+if TYPE_CHECKING:
+    from gpuseg.model import Model
 
 CONNECT_SECONDS = 10.0
 WORKER_SECONDS = 120.0  # without any worker, before giving up: long enough for one to restart
@@ -36,7 +39,11 @@ class _Job:
 
 
 def stream(
-    model: Model, source: Source, address: str, tile: int | None = None, backend: str | None = None
+    model: "Model",
+    source: Source,
+    address: str,
+    tile: int | None = None,
+    backend: str | None = None,
 ) -> LabelStream:
     """Like `Model.stream`, on the cluster whose scheduler is at `address`.
 
@@ -48,7 +55,7 @@ def stream(
     sizes = {file: file.stat().st_size for file in files_of([source])}
     job = pickle.dumps(_Job(model.labeller, source, backend, sizes))
     connect(address).close()
-    return LabelStream.of(model.labeller, source, lambda: _tiles(address, job, windows))
+    return model.labeller.stream_of(source, lambda: _tiles(address, job, windows))
 
 
 def connect(address: str) -> Any:

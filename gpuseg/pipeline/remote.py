@@ -3,10 +3,10 @@
 import numpy as np
 
 from gpuseg import backends
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
+from gpuseg.base.sources import Source
+from gpuseg.base.windows import Window
 from gpuseg.pipeline.tiles import Labeller
-from gpuseg.sources import Source
-from gpuseg.windows import Window
 
 
 def plan_remotely(

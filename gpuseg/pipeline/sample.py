@@ -6,12 +6,12 @@ from math import gcd, isqrt
 import numpy as np
 
 from gpuseg.backends.base import Backend
+from gpuseg.base.patches import draw_patches, grid_shape
+from gpuseg.base.sources import NoValidPixelError, Pixels, Source
+from gpuseg.base.windows import Window
 from gpuseg.methods.base import Sample
-from gpuseg.pipeline.patches import draw_patches, grid_shape
 from gpuseg.pipeline.suitability import check_units
 from gpuseg.pipeline.value_map import ValueMap
-from gpuseg.sources import Pixels, Source
-from gpuseg.windows import Window
 
 # The draw that the value map is fitted on. It is the hybrid's usual one, so files are read once.
 FIRST_DRAW = (64, 8, 16)
@@ -19,11 +19,6 @@ WHOLE = 1.5  # an image with up to this many times the patches' pixels is taken 
 RANGE_PIXELS = 1 << 15  # that the value map looks at
 PATCHES_PER_IMAGE = 4  # at least, in a batch, until the collage is GROWTH times its usual size
 GROWTH = 4
-
-
-class NoValidPixelError(ValueError):
-    def __init__(self) -> None:
-        super().__init__("the image has no valid pixel: all are masked, nodata or not finite")
 
 
 class ImageSampler:

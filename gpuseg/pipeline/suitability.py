@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.pipeline.patches import draw_patches, grid_shape
+from gpuseg.base.arrays import Array
+from gpuseg.base.patches import draw_patches, grid_shape
+from gpuseg.base.sources import Source
+from gpuseg.base.windows import PROBE_SIDE, probes
 from gpuseg.pipeline.value_map import FARTHEST, TAIL, ValueMap
-from gpuseg.sources import Source
-from gpuseg.windows import PROBE_SIDE, probes
 
 OTHER_UNITS = 6  # exposure and season change values less than this; 8 to 12 bits is 16 times
 DRAWS = 64  # patches to try when the probes miss every valid pixel

@@ -1,20 +1,19 @@
 """The one tile function, and the stream of tiles that threads and files are built on."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from math import lcm
-from typing import Any, Self
 
 import numpy as np
 
-from gpuseg.arrays import Array, round_up
 from gpuseg.backends.base import Backend
+from gpuseg.base.arrays import Array, round_up
+from gpuseg.base.sources import NoValidPixelError, Source
+from gpuseg.base.streams import LabelStream
+from gpuseg.base.threads import ordered_map, serial_blas
+from gpuseg.base.windows import Window, cover
 from gpuseg.methods.base import Classifier
-from gpuseg.pipeline.sample import NoValidPixelError
-from gpuseg.pipeline.threads import ordered_map, serial_blas
 from gpuseg.pipeline.value_map import ValueMap
-from gpuseg.sources import Source
-from gpuseg.windows import Window, cover
 
 SMALLEST_TILE = 128  # below this the halo is most of a tile, and splitting frees no memory
 SHARED_TILE = 384  # an image is not cut finer than this just to occupy every worker
@@ -49,6 +48,14 @@ class Labeller:
             labels[part.slices] = self.label(source, placed, backend)
         return labels
 
+    def stream_of(
+        self, source: Source, tiles: Callable[[], Iterator[tuple[Window, Array]]]
+    ) -> LabelStream:
+        """The stream whose `tiles` are this labeller's labels of `source`."""
+        fitted = self.classifier
+        settings = {"method": fitted.method, "scale": fitted.scale, "n_classes": fitted.n_classes}
+        return LabelStream(source.shape[:2], fitted.n_classes, tiles, source, settings)
+
     def _label_whole(self, source: Source, window: Window, backend: Backend) -> Array:
         outer = self.context(window, source.shape[:2])
         pixels, core = source.read(outer), window.within(outer).slices
@@ -59,34 +66,6 @@ class Labeller:
         with serial_blas():
             labels = self.classifier.label(tile, backend)
         return labels[core] if tile.valid is None else labels[core] * tile.valid[core]
-
-
-@dataclass(frozen=True)
-class LabelStream:
-    """An image's labels, computed as they are iterated over: (window, labels), row by row."""
-
-    shape: tuple[int, int]
-    n_classes: int
-    tiles: Callable[[], Iterator[tuple[Window, Array]]]
-    source: Source | None = None  # so that a writer can copy its georeferencing, and spare it
-    settings: Mapping[str, Any] = field(default_factory=dict)  # for a file's tags
-
-    @classmethod
-    def of(
-        cls, labeller: Labeller, source: Source, tiles: Callable[[], Iterator[tuple[Window, Array]]]
-    ) -> Self:
-        """The stream whose `tiles` are what `labeller` makes of `source`."""
-        fitted = labeller.classifier
-        settings = {"method": fitted.method, "scale": fitted.scale, "n_classes": fitted.n_classes}
-        return cls(source.shape[:2], fitted.n_classes, tiles, source, settings)
-
-    def __iter__(self) -> Iterator[tuple[Window, Array]]:
-        any_valid = False
-        for window, labels in self.tiles():
-            any_valid = any_valid or bool(labels.any())
-            yield window, labels
-        if not any_valid:
-            raise NoValidPixelError
 
 
 def plan(
@@ -124,7 +103,7 @@ def stream(labeller: Labeller, source: Source, tile: int | None, backend: Backen
             return map(work_in_order, windows)
         return ordered_map(work, windows, min(backend.workers, len(windows)))
 
-    return LabelStream.of(labeller, source, tiles)
+    return labeller.stream_of(source, tiles)
 
 
 def label_image(labeller: Labeller, source: Source, tile: int | None, backend: Backend) -> Array:

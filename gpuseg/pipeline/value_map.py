@@ -5,10 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from gpuseg.arrays import Array, round_up
-from gpuseg.backends.base import TOP_LEVEL, Backend
+from gpuseg.backends.base import Backend
+from gpuseg.base.arrays import Array, round_up
+from gpuseg.base.operands.levels import TOP_LEVEL
+from gpuseg.base.sources import Pixels
 from gpuseg.methods.base import Tile
-from gpuseg.sources import Pixels
 
 TAIL = 0.005  # the share of values at each end that may be outliers
 RELATED = 8  # bands share one map while each spans at least 1 / RELATED of their joint range

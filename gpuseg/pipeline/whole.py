@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuseg.arrays import Array, round_up
 from gpuseg.backends.base import Backend
+from gpuseg.base import limits
+from gpuseg.base.arrays import Array, round_up
+from gpuseg.base.sources import ArraySource, MaskedSource, Pixels, Source
+from gpuseg.base.threads import ordered_map, serial_blas
+from gpuseg.base.windows import Window
 from gpuseg.methods.base import Request
 from gpuseg.methods.crf import Crf, pyramid
 from gpuseg.methods.crf.levels import Level, descend
-from gpuseg.options import as_source
 from gpuseg.pipeline.sample import ImageSampler
-from gpuseg.pipeline.threads import ordered_map, serial_blas
 from gpuseg.pipeline.tiles import plan
-from gpuseg.sources import MaskedSource, Pixels, Source
-from gpuseg.windows import Window
 
 MAX_PIXELS = 1 << 32  # the bottom level's sites are numbered in int32
 
@@ -145,7 +145,8 @@ def _paint(level: Level, pixels: Array, backend: Backend) -> Array:
 
 def _feature_source(image: Source, features: Array) -> Source:
     """The user's feature image, valid where it and the image both are."""
-    source = as_source(features)
+    source = ArraySource(features)
+    limits.check_size(*source.shape)
     if source.shape[:2] != image.shape[:2]:
         raise ValueError(
             f"the feature image has shape {source.shape[:2]}, with any features on a last axis, "

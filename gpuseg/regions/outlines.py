@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 from gpuseg.regions.survey import Blocks
 
 # A corner has a horizontal and a vertical arm, and its outline leaves along one of them.

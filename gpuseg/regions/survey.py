@@ -5,10 +5,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
+from gpuseg.base.windows import Window
 from gpuseg.regions.graph import Graph, sieve, summed
 from gpuseg.regions.runs import Runs
-from gpuseg.windows import Window
 
 Blocks: TypeAlias = Iterator[tuple[Window, Array]]
 MAX_PIECES = (1 << 31) - 1  # SciPy's graphs count in 32 bits

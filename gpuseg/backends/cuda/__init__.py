@@ -8,9 +8,9 @@ from typing import Any
 import cupy
 import numpy as np
 
-from gpuseg.arrays import Array, on_device, to_host
 from gpuseg.backends.base import Backend
 from gpuseg.backends.cuda.transfer import SMALL, Staging
+from gpuseg.base.arrays import Array, on_device, to_host
 
 LANES = 4  # one thread cannot fill pinned memory as fast as the bus empties it
 STREAMED_TILE = 4096  # fills the GPU, and leaves a large image enough tiles to overlap the copies

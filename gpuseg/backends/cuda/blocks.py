@@ -4,8 +4,8 @@ import cupy
 import numpy as np
 
 from gpuseg.backends.cuda.launch import launch
-from gpuseg.backends.grids import NARROW_SIDE, Cells, Grid, coarser
-from gpuseg.windows import Window
+from gpuseg.base.operands.grids import NARROW_SIDE, Cells, Grid, coarser
+from gpuseg.base.windows import Window
 
 BLOCK = (64, 4)
 ROWS = 8  # sites that a thread walks down

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.cuda.launch import launch_over
 from gpuseg.backends.cuda.resident import resident
-from gpuseg.backends.numpy.claims import Claims
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.claims import Claims
 
 KERNELS = ("claim",)
 

@@ -3,9 +3,9 @@
 import cupy
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.cuda.launch import launch
-from gpuseg.backends.grids import Linear
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.grids import Linear
 
 THREADS = 256
 KERNELS = ("disparities", "project")

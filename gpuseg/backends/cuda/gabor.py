@@ -3,10 +3,10 @@
 import cupy
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.cuda.launch import launch
 from gpuseg.backends.cuda.resident import resident
-from gpuseg.backends.numpy.gabor import MAGNITUDE_SHIFT, MAX_FILTERS
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.gabor import MAGNITUDE_SHIFT, MAX_FILTERS
 
 BLOCK = (32, 8)
 SIDE = 32  # of the square of responses that a block computes

@@ -5,10 +5,10 @@ from functools import cache
 import cupy
 import numpy as np
 
-from gpuseg.arrays import Array, round_up
 from gpuseg.backends.cuda.launch import launch
 from gpuseg.backends.cuda.resident import resident
-from gpuseg.backends.numpy.gaussians import Gaussians, affine_maps
+from gpuseg.base.arrays import Array, round_up
+from gpuseg.base.operands.gaussians import Gaussians, affine_maps
 
 THREADS = 256
 SCANNED = 8 * THREADS  # as in the kernel

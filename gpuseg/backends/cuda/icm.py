@@ -3,11 +3,11 @@
 import cupy
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.cuda.launch import MAX_GRID, launch
 from gpuseg.backends.cuda.resident import resident
-from gpuseg.backends.numpy.icm import Field
-from gpuseg.backends.numpy.random import gumbel_table
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.icm import Field
+from gpuseg.base.operands.random import gumbel_table
 
 THREADS = 256
 BLOCK = (128, 2)  # of `enlarge`

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import cupy
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.base import BackendError
+from gpuseg.base.arrays import Array
 
 SOURCES = Path(__file__).parents[2] / "kernels"
 MAX_GRID = (2**31 - 1, 65535, 65535)

@@ -3,10 +3,10 @@
 import cupy
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.cuda.launch import launch
 from gpuseg.backends.cuda.resident import resident
-from gpuseg.backends.numpy.linear import MAX_PLANES
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.linear import MAX_PLANES
 
 THREADS = 256
 KERNELS = ("mix", "blur_across", "blur_down")

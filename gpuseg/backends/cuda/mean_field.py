@@ -3,8 +3,8 @@
 import cupy
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.cuda.launch import launch_over
+from gpuseg.base.arrays import Array
 
 RUN = 16  # as in the kernel
 KERNELS = ("evidence", "blur<1>", "blur<2>", "beliefs", "winners")

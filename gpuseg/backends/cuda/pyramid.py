@@ -3,8 +3,8 @@
 import cupy
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.cuda.launch import launch_over
+from gpuseg.base.arrays import Array
 
 WIDE = 4  # means a thread, where the rows allow it: one 16-byte load from each row
 KERNELS = ("halve<1>", f"halve<{WIDE}>")

@@ -3,8 +3,8 @@
 import cupy
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.cuda.launch import MAX_GRID, Strided, launch
+from gpuseg.base.arrays import Array
 
 BLOCK = (64, 4)
 RUN = 8  # pixels that a thread of quantise_packed converts

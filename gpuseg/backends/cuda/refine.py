@@ -3,11 +3,11 @@
 import cupy
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.cuda.gaussians import on_device
 from gpuseg.backends.cuda.launch import launch, launch_over
-from gpuseg.backends.numpy.refine import Sites, Stage
-from gpuseg.backends.numpy.texture import RESPONSES
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.refine import Sites, Stage
+from gpuseg.base.operands.texture import RESPONSES
 
 WIDE, TALL = 64, 4  # parents in a block of `contest`
 STRIDING_THREADS = 1 << 19  # fill any card; the list that they stride over has an unknown length

@@ -3,11 +3,11 @@
 import cupy
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.cuda.disparity import linear, planes
 from gpuseg.backends.cuda.launch import MAX_GRID, launch
 from gpuseg.backends.cuda.vote import LABEL_TYPES
-from gpuseg.backends.grids import Grid, Linear
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.grids import Grid, Linear
 
 THREADS = 256
 SCANNED = 32  # labels that a thread of `present` looks at

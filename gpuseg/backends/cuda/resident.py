@@ -5,7 +5,7 @@ from functools import lru_cache
 import cupy
 import numpy as np
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 
 KEPT = 256  # far more than the arrays in use at once, so none is dropped while a kernel reads it
 

@@ -3,11 +3,11 @@
 import cupy
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.cuda.launch import launch_over
 from gpuseg.backends.cuda.resident import resident
-from gpuseg.backends.numpy.gaussians import MAX_DIMENSIONS
-from gpuseg.backends.numpy.texture import Projection
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.gaussians import MAX_DIMENSIONS
+from gpuseg.base.operands.texture import Projection
 
 KERNELS = ("energies<2>", "energies<4>", "energies<8>", "project")
 

@@ -7,7 +7,7 @@ import cupy
 import cupyx
 import numpy as np
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 
 CHUNK = 8 << 20  # bytes: enough to reach the bus's speed, and few enough to overlap within a tile
 SMALL = 1 << 18  # bytes, up to which CuPy's own copy is as quick

@@ -3,8 +3,8 @@
 import cupy
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.cuda.launch import launch
+from gpuseg.base.arrays import Array
 
 WARP = 32
 KERNELS = ("threshold",)

@@ -3,11 +3,11 @@
 import cupy
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.cuda.launch import launch
 from gpuseg.backends.cuda.resident import resident
-from gpuseg.backends.numpy.random import gumbel_table
-from gpuseg.backends.pool import MAX_RANDOM_VOTERS, Pool, Sweep
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.pool import MAX_RANDOM_VOTERS, Pool, Sweep
+from gpuseg.base.operands.random import gumbel_table
 
 TILE = (32, 128)  # sites that a block sweeps
 THREADS = 256

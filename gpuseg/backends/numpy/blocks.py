@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.backends.grids import Cells, Grid, coarser
-from gpuseg.windows import Window
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.grids import Cells, Grid, coarser
+from gpuseg.base.windows import Window
 
 STRIP = 1 << 16  # sites times bands at a time, to stay in the cache
 LEAST_ROWS = 4  # of sites in a strip, which also reads a row of cells above and below

@@ -1,18 +1,9 @@
 """Let a class take small patches of its own colour, far from its coarse regions."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from gpuseg.arrays import Array
-
-
-class Claims(NamedTuple):
-    """Host arrays: a box of colours for each class, and whom it may take sites from."""
-
-    low: Array  # (K, P) int16
-    high: Array  # (K, P) int16
-    allowed: Array  # (K, K) bool: [label, claimant]
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.claims import Claims
 
 
 def claim(labels: Array, colours: Array, pixels: Array | None, claims: Claims) -> None:

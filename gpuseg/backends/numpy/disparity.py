@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.backends.grids import FEATURE_LIMIT, PROJECT_SHIFT, Linear
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.grids import FEATURE_LIMIT, PROJECT_SHIFT, Linear
 
 
 def disparities(features: Array, first: Array, second: Array) -> Array:

@@ -4,23 +4,13 @@ Throughout, `costs` is (K, h, w) int16 and `labels` (h, w) uint8 in 1..K, with 0
 takes no part.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.backends.numpy.random import GUMBEL_BITS, GUMBEL_ONE, gumbel_table, random_bits
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.icm import Field
+from gpuseg.base.operands.random import GUMBEL_BITS, GUMBEL_ONE, gumbel_table, random_bits
 
 STRIP = 1 << 18  # energies or pixels worked on at a time, to bound the memory
-
-
-class Field(NamedTuple):
-    """A site's energy with label k is weight * cost[k] - potts * (its four neighbours with k)."""
-
-    weight: int
-    potts: int
-    heat: int = 0  # the temperature in units of energy; 0 is greedy
-    key: int = 0  # of the random numbers
 
 
 def energies(costs: Array, labels: Array, field: Field) -> Array:

@@ -3,11 +3,9 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from gpuseg.arrays import Array, round_up
+from gpuseg.base.arrays import Array, round_up
+from gpuseg.base.operands.linear import MIX_SHIFT
 
-MAX_PLANES = 8  # that `mix` makes; the kernel keeps them in registers
-MIX_SHIFT = 11  # a row of weights that adds up to 2 << MIX_SHIFT gives twice the levels
-FULL_WEIGHT = 16  # of a site in `blur`
 STRIP = 1 << 15  # values worked on at a time, to stay in the cache
 RUN = 16  # neighbouring sums that one banded matrix product gives
 

@@ -2,12 +2,9 @@
 
 import numpy as np
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.mean_field import CERTAIN, NAT, WEIGHT_SHIFT
 
-CERTAIN = 127  # a belief of 1; beliefs and evidence stay within 0..CERTAIN
-NAT = 32  # steps of a score
-FULL_TRUST = 16
-WEIGHT_SHIFT = 6  # a score is (weight * support >> WEIGHT_SHIFT) - evidence, with |weight| <= 255
 REACH = 4 * NAT - 1  # a class that trails the best by this much gets no belief
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.backends.base import TOP_LEVEL
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.levels import TOP_LEVEL
 
 STRIP = 1 << 16  # pixels converted at a time, to stay in the cache
 

@@ -4,40 +4,16 @@ Each site of the given labels is a parent of 2 x 2 finer sites. A parent with an
 its 8 neighbours is contested: its children choose between its own label and that rival.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.numpy import texture
-from gpuseg.backends.numpy.gaussians import Gaussians, affine_maps, cost_of
+from gpuseg.backends.numpy.gaussians import cost_of
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.gaussians import affine_maps
+from gpuseg.base.operands.refine import CERTAIN, Sites, Stage, on_boundary
 
-CERTAIN = 255  # a child's belief in the rival
-NAT = 64  # steps of a cost: this slope is the logistic function's at one half
 TAPS = (3, 3, 4, 3, 3)  # how much the finer sites round a child count, down and across
 BATCH = 1 << 12  # parents worked on at a time, to stay in the cache
-
-
-class Sites(NamedTuple):
-    """What the finer sites are described by."""
-
-    means: Array  # (P, 2h, 2w) int16
-    planes: Array | None  # (1, 2h * step, 2w * step) int16, for their `texture.energies`
-    step: int  # 2 or 4, or 0 with no planes
-
-
-class Stage(NamedTuple):
-    """How children choose. Each sweep sets every child's belief in its rival at once, to
-
-    clip(128 + (weight * field >> 16) + clip(own cost - rival's cost, +-limit), 0, CERTAIN).
-    The field sums TAPS times each neighbour's belief in that rival less its belief in that own
-    label. Beliefs start at 0, and in the end a child takes the rival if its belief is over 128.
-    """
-
-    classes: Gaussians
-    weight: int
-    limit: int
-    sweeps: int
 
 
 def describe(sites: Sites, parents: Array) -> Array:
@@ -102,19 +78,6 @@ def _doubled(labels: Array) -> Array:
     pairs = labels.astype(np.uint16)
     pairs *= 0x101
     return pairs.repeat(2, 0).view(np.uint8)
-
-
-def on_boundary(labels: Array) -> Array:
-    """Which sites have another label among their 8 neighbours."""
-    across, down = labels[:, 1:] != labels[:, :-1], labels[1:] != labels[:-1]
-    in_row = np.zeros(labels.shape, bool)
-    in_row[:, 1:] = across
-    in_row[:, :-1] |= across
-    down |= in_row[1:]
-    down |= in_row[:-1]
-    in_row[1:] |= down
-    in_row[:-1] |= down
-    return in_row
 
 
 def _rivals(theirs: Array) -> Array:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.backends.grids import Grid, Linear
 from gpuseg.backends.numpy.disparity import evaluate, gather
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.grids import Grid, Linear
 
 BATCH = 1 << 13  # sites at a time, so that their scores stay in the cache
 STRIP = 1 << 18  # pixels at a time, likewise

@@ -1,33 +1,13 @@
 """The texture energies of square cells, and their projection onto a few axes."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.backends.numpy.gaussians import MAX_FEATURE, with_ones
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.gaussians import MAX_FEATURE, with_ones
+from gpuseg.base.operands.texture import NOISE_FLOOR, RESPONSES, Projection, logarithm
 
-RESPONSES = 11  # of the first plane; every other plane has one
-NOISE_FLOOR = 2  # half a step of an 8-bit image; fainter responses are all much alike
-LOG_STEPS = 64  # of `logarithm`, per doubling
 STRIP = 1 << 17  # pixels filtered at a time: few enough for the cache, and not many calls
 CELLS = 1 << 12  # projected at a time
-
-
-class Projection(NamedTuple):
-    """Host arrays for y = clip(rint((matrix @ x - centre) * 2 ** -shift), +-MAX_FEATURE).
-
-    Every partial sum stays below 2 ** 24, so float32 gives it in any order.
-    """
-
-    matrix: Array  # (D, d) int16
-    centre: Array  # (D,) int32
-    shift: Array  # (D,) int32
-
-    def affine(self) -> Array:
-        """All three as one float32 matrix (D, d + 1)."""
-        joined = np.concatenate([self.matrix, -self.centre[:, None]], 1, dtype=np.float32)
-        return np.ldexp(joined, -self.shift[:, None])
 
 
 def energies(planes: Array, step: int, out: Array) -> None:
@@ -101,18 +81,6 @@ def responses(padded: Array, down: int, across: int, scratch: Array) -> Array:
 def log_energy(sums: Array, step: int) -> Array:
     """The `logarithm` of a cell's mean response plus NOISE_FLOOR, from its sum."""
     return logarithm(sums.astype(np.int32) + NOISE_FLOOR * step * step, step * step)
-
-
-def logarithm(values: Array, divisor: int = 1) -> Array:
-    """LOG_STEPS * log2(values / divisor) as int32, with straight lines between the powers of 2.
-
-    That is what a float32's bits hold, so it needs no table and is the same on any processor.
-    `divisor` is a power of 2. This works on either backend's arrays.
-    """
-    bits = values.astype(np.float32).view(np.int32)
-    bits >>= 17
-    bits -= LOG_STEPS * (126 + divisor.bit_length())
-    return bits
 
 
 def _run_sums(columns: Array, step: int) -> Array:

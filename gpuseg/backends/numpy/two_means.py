@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 
 
 def threshold(values: Array) -> Array:

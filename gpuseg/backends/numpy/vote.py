@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.numpy.disparity import distance, gather
-from gpuseg.backends.numpy.random import GUMBEL_BITS, gumbel_table, random_below, random_bits
-from gpuseg.backends.pool import HEAT_SHIFT, Pool, Sweep
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.pool import HEAT_SHIFT, Pool, Sweep
+from gpuseg.base.operands.random import GUMBEL_BITS, gumbel_table, random_below, random_bits
 
 BATCH = 1 << 12  # sites at a time, so that their voters' features stay in the cache
 NO_CANDIDATE = np.iinfo(np.int32).min

@@ -7,9 +7,9 @@ import numpy as np
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
+from gpuseg.base.sources import Pixels
 from gpuseg.io.readers.raster import Selection, equal_to, real
-from gpuseg.sources import Pixels
 
 RGB = ("red", "green", "blue")
 UNNAMED = (ColorInterp.undefined, ColorInterp.gray, ColorInterp.palette)

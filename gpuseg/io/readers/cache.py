@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any
 
-from gpuseg.sources import Pixels
+from gpuseg.base.sources import Pixels
 
 IDLE_HANDLES = 32  # enough for every thread's handles on an image and its mask
 BUDGET = 128 << 20  # holds the rows that two rows of tiles share, for RGB 32,768 pixels wide

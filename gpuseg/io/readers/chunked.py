@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 import psutil
 
-from gpuseg import backends
-from gpuseg.arrays import round_up
+from gpuseg.base.arrays import round_up
+from gpuseg.base.sources import Pixels
+from gpuseg.base.threads import cpu_workers, ordered_map
+from gpuseg.base.windows import Window
 from gpuseg.io.readers import cache
 from gpuseg.io.readers.raster import Raster
-from gpuseg.pipeline.threads import ordered_map
-from gpuseg.sources import Pixels
-from gpuseg.windows import Window
 
 TILE_BYTES = 1 << 19  # a chunk of tiles is about this large, so that calls cost little beside it
 STRIP_BYTES = 1 << 21  # and a chunk of rows
@@ -106,7 +105,7 @@ class ChunkedRaster(Raster):
     def read_many(self, windows: Sequence[Window]) -> list[Pixels]:
         """Read in row order, which for rows that depend on those above is one pass."""
         order = sorted(range(len(windows)), key=windows.__getitem__)
-        workers = 1 if self.sequential else min(backends.get("numpy").workers, len(windows) or 1)
+        workers = 1 if self.sequential else min(cpu_workers(), len(windows) or 1)
         found = ordered_map(self._read_patch, [windows[i] for i in order], workers)
         patches = dict(zip(order, found, strict=True))
         return [patches[i] for i in range(len(windows))]

@@ -10,15 +10,15 @@ import numpy as np
 import rasterio.windows
 from rasterio.io import DatasetReader
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
+from gpuseg.base.sources import Pixels
+from gpuseg.base.windows import Window, probes
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.readers import cache, gdal
 from gpuseg.io.readers.bands import Bands
 from gpuseg.io.readers.chunked import ChunkedRaster
 from gpuseg.io.readers.gdal import Dataset
 from gpuseg.io.readers.raster import Selection, damaged
-from gpuseg.sources import Pixels
-from gpuseg.windows import Window, probes
 
 ORIENTATION = 274  # the tag's number, in EXIF and TIFF
 PARTLY_CLEAR = 0.5  # an alpha band with more than this share between its extremes looks like data

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuseg import limits
-from gpuseg.arrays import Array
+from gpuseg.base import limits
+from gpuseg.base.arrays import Array
+from gpuseg.base.sources import Source
 from gpuseg.io.georeference import Georeference
-from gpuseg.sources import Source
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
+from gpuseg.base.sources import Pixels
+from gpuseg.base.windows import Window
 from gpuseg.io.readers.raster import Raster, Selection, damaged, real
-from gpuseg.sources import Pixels
-from gpuseg.windows import Window
 
 MAPPED_BYTES = 1 << 24  # of the file that one mapping touches: its pages count as memory
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from gpuseg.base.sources import Pixels
+from gpuseg.base.windows import Window
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.readers import cache
 from gpuseg.io.readers.bands import RGB
 from gpuseg.io.readers.chunked import ChunkedRaster
 from gpuseg.io.readers.raster import Selection, damaged
-from gpuseg.sources import Pixels
-from gpuseg.windows import Window
 
 SUFFIXES = (".mrxs", ".vms", ".vmu", ".svslide", ".dcm", ".ndpi")
 COMPANIONS = (".jpg", ".opt", ".ngr", ".dcm")  # what a .vms, .vmu or .dcm may keep beside it

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from tifffile import TiffFile, TiffFileError, TiffPage, TiffPageSeries
 
-from gpuseg import limits
+from gpuseg.base import limits
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.readers import gdal, tiff_metadata
 from gpuseg.io.readers.complaints import complaints

@@ -18,7 +18,7 @@ from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import MemoryFile
 from tifffile import COMPRESSION, DATATYPE, TIFF
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.spool import BLOCK, Spool
 from gpuseg.palette import PALETTE

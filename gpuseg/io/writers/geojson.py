@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from rasterio.crs import CRS
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.ground import Placement
 from gpuseg.palette import PALETTE

@@ -5,8 +5,8 @@ from typing import Any, BinaryIO
 
 import PIL.Image
 
-from gpuseg.pictures import shrink
-from gpuseg.sources import Source
+from gpuseg.base.pictures import shrink
+from gpuseg.base.sources import Source
 
 JPEG = {"format": "JPEG", "quality": 92}
 FORMATS: dict[str, dict[str, Any]] = {

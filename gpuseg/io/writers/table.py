@@ -8,15 +8,14 @@ from typing import BinaryIO
 
 import numpy as np
 
-from gpuseg import backends
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
+from gpuseg.base.sources import Source
+from gpuseg.base.threads import cpu_workers, ordered_map
+from gpuseg.base.windows import Window, cover
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.ground import PixelAreas
 from gpuseg.io.spool import BLOCK, Spool
-from gpuseg.pipeline.threads import ordered_map
 from gpuseg.regions.runs import Runs
-from gpuseg.sources import Source
-from gpuseg.windows import Window, cover
 
 LABELS = 256
 PIXELS, AREA, MEASURED, SUMS = range(4)  # the rows of a tally; the bands' sums start at SUMS
@@ -34,7 +33,7 @@ def write(
     """Write a row for each label up to `n_classes`, and for any other that is present."""
     areas = PixelAreas(reference, labels.shape[:2])
     windows = cover(labels.shape[:2], BLOCK * (2 if len(band_names) <= FEW_BANDS else 1))
-    workers = 1 if image is None or image.on_device else backends.get("numpy").workers
+    workers = 1 if image is None or image.on_device else cpu_workers()
     tally = np.zeros((SUMS + len(band_names), LABELS))
     for part in ordered_map(lambda window: _tally(window, labels, image, areas), windows, workers):
         tally += part

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist
 
-from gpuseg.arrays import Array
-from gpuseg.backends.grids import NAT, Linear
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.grids import NAT, Linear
 from gpuseg.methods.crf.metric import as_linear, covariance
 from gpuseg.methods.crf.survey import Survey
 

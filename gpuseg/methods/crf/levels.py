@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.base import Backend
-from gpuseg.backends.grids import NAT, Grid
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.grids import NAT, Grid
 from gpuseg.methods import voting
 from gpuseg.methods.crf import classes, metric, pyramid
 from gpuseg.methods.crf.settings import Crf

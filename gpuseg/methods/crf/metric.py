@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.backends.base import TOP_LEVEL, Backend
-from gpuseg.backends.grids import MAX_AXES, PROJECT_SHIFT, Linear
+from gpuseg.backends.base import Backend
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.grids import MAX_AXES, PROJECT_SHIFT, Linear
+from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.methods.crf.survey import Survey
 
 NEARBY = [(0, 0), (0, 2), (2, 0)]  # a site, and the nearest whose windows do not overlap its own

@@ -4,11 +4,11 @@ from math import log2
 
 import numpy as np
 
-from gpuseg.arrays import Array, round_up
 from gpuseg.backends.base import Backend
-from gpuseg.backends.grids import Cells, Grid
+from gpuseg.base.arrays import Array, round_up
+from gpuseg.base.operands.grids import Cells, Grid
+from gpuseg.base.windows import Window
 from gpuseg.methods.base import Tile
-from gpuseg.windows import Window
 
 BOTTOM_SITE = 2  # the least whose window is centred on it
 TOP_SITE = 16  # its window of 32 pixels holds a few periods of most textures

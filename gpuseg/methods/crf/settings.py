@@ -6,9 +6,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.backends.pool import MAX_RANDOM_VOTERS
-from gpuseg.limits import whole_number
+from gpuseg.base.arrays import Array
+from gpuseg.base.limits import whole_number
+from gpuseg.base.operands.pool import MAX_RANDOM_VOTERS
 from gpuseg.methods.voting import RANDOM_VOTERS
 
 FEATURE_SETS = ("mean-deviation", "mean")

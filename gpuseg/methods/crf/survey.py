@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.base import Backend
+from gpuseg.base.arrays import Array
 
 SITES = 4096  # all the top sites of a 1024 x 1024 image; a class that covers 1% has 40
 PAIRS = 300  # the paper's, for D

@@ -4,10 +4,10 @@ from math import log
 
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.base import Backend
-from gpuseg.backends.numpy.random import random_key
-from gpuseg.backends.pool import HEAT_ONE, Pool, Sweep
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.pool import HEAT_ONE, Pool, Sweep
+from gpuseg.base.operands.random import random_key
 from gpuseg.methods.crf.settings import Crf
 
 STOCHASTIC_SWEEPS = 3  # of all sites, at the two finest levels of the paper's schedule

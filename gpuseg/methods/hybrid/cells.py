@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.backends.numpy.linear import FULL_WEIGHT
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.linear import FULL_WEIGHT
 from gpuseg.methods.base import Sample
 from gpuseg.methods.class_models import whitener
 from gpuseg.methods.hybrid import features

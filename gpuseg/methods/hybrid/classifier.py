@@ -6,13 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from gpuseg.arrays import Array, round_up
-from gpuseg.backends.base import TOP_LEVEL, Backend
-from gpuseg.backends.numpy.claims import Claims
-from gpuseg.backends.numpy.gaussians import EXACT, MAX_DIMENSIONS, Gaussians
-from gpuseg.backends.numpy.linear import MAX_PLANES, MIX_SHIFT
-from gpuseg.backends.numpy.refine import Stage
-from gpuseg.backends.numpy.texture import RESPONSES, Projection
+from gpuseg.backends.base import Backend
+from gpuseg.base.arrays import Array, round_up
+from gpuseg.base.operands.claims import Claims
+from gpuseg.base.operands.gaussians import EXACT, MAX_DIMENSIONS, Gaussians
+from gpuseg.base.operands.levels import TOP_LEVEL
+from gpuseg.base.operands.linear import MAX_PLANES, MIX_SHIFT
+from gpuseg.base.operands.refine import Stage
+from gpuseg.base.operands.texture import RESPONSES, Projection
 from gpuseg.methods import class_models
 from gpuseg.methods.base import Classifier, Tile, stored
 from gpuseg.methods.hybrid import features, stages

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.backends.base import TOP_LEVEL
-from gpuseg.backends.numpy.claims import Claims
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.claims import Claims
+from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.methods.base import Sample
 from gpuseg.methods.hybrid.features import Pyramid
 

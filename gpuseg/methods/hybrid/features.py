@@ -4,12 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.backends.base import TOP_LEVEL, Backend
-from gpuseg.backends.numpy.gaussians import MAX_FEATURE
-from gpuseg.backends.numpy.linear import FULL_WEIGHT
-from gpuseg.backends.numpy.refine import Sites
-from gpuseg.backends.numpy.texture import NOISE_FLOOR, RESPONSES, logarithm
+from gpuseg.backends.base import Backend
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.gaussians import MAX_FEATURE
+from gpuseg.base.operands.levels import TOP_LEVEL
+from gpuseg.base.operands.linear import FULL_WEIGHT
+from gpuseg.base.operands.refine import Sites
+from gpuseg.base.operands.texture import NOISE_FLOOR, RESPONSES, logarithm
 from gpuseg.methods import planes
 from gpuseg.methods.base import Tile
 

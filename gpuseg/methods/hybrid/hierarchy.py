@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 from gpuseg.methods.hybrid.merges import Judge, Merge
 from gpuseg.methods.hybrid.mixture import Mixture
 from gpuseg.methods.voting import split_threshold

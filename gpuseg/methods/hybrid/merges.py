@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 from gpuseg.methods import class_models
 from gpuseg.methods.holes import quad_sums
 from gpuseg.methods.hybrid.mixture import Mixture, grouped_moments

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from math import isfinite
 from numbers import Real
 
-from gpuseg.arrays import Array
-from gpuseg.limits import whole_number
+from gpuseg.base.arrays import Array
+from gpuseg.base.limits import whole_number
 from gpuseg.methods.base import Fittable, Request, Sampler
 from gpuseg.methods.hybrid.classifier import HybridClassifier
 from gpuseg.methods.hybrid.study import Study

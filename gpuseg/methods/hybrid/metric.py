@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.backends.numpy.gaussians import MAX_FEATURE
-from gpuseg.backends.numpy.texture import Projection
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.gaussians import MAX_FEATURE
+from gpuseg.base.operands.texture import Projection
 from gpuseg.methods.class_models import ROW_SUM, whitener
 from gpuseg.methods.holes import quad_sums
 from gpuseg.methods.hybrid.cells import Cells

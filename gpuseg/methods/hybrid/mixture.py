@@ -6,8 +6,8 @@ The sample is small and every step ends in a decision, so this runs on the host 
 import numpy as np
 
 from gpuseg import backends
-from gpuseg.arrays import Array
-from gpuseg.backends.numpy.gaussians import Gaussians, class_costs, with_ones
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.gaussians import Gaussians, with_ones
 from gpuseg.methods import class_models
 from gpuseg.methods.hybrid.cells import Cells
 from gpuseg.methods.hybrid.smoothing import COST_UNIT, Smoothing, smooth
@@ -44,7 +44,9 @@ class Mixture:
         """Model each class from its cells, and give each cell the class that then suits it."""
         stale = self._moved > STALE * self.sizes
         if stale.any():
-            self.costs[stale] = class_costs(self.cells.features, self._models(stale))
+            self.costs[stale] = backends.get("numpy").gaussians.class_costs(
+                self.cells.features, self._models(stale)
+            )
             self._moved[stale] = 0
         host, trust = backends.get("numpy"), self.cells.trust
         labels = smooth(self.costs, trust, self.smoothing, host, self.labels)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.backends.base import TOP_LEVEL, Backend
-from gpuseg.backends.numpy.claims import Claims
-from gpuseg.limits import MAX_CLASSES
+from gpuseg.backends.base import Backend
+from gpuseg.base.arrays import Array
+from gpuseg.base.limits import MAX_CLASSES
+from gpuseg.base.operands.claims import Claims
+from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.methods.base import Sample
 
 GLANCE = 16  # one row in so many tells nearly every image that it is not flat

@@ -4,7 +4,7 @@ from math import log2
 
 import numpy as np
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 from gpuseg.methods.holes import quad_sums
 from gpuseg.methods.hybrid.features import CELL, Pyramid
 

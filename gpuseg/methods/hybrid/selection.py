@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuseg import backends
-from gpuseg.arrays import Array
-from gpuseg.backends.numpy.gaussians import Gaussians, class_costs
-from gpuseg.backends.numpy.refine import on_boundary
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.gaussians import Gaussians
+from gpuseg.base.operands.refine import on_boundary
 from gpuseg.methods.hybrid import mixture
 from gpuseg.methods.hybrid.cells import Cells
 from gpuseg.methods.hybrid.hierarchy import Step
@@ -61,7 +61,7 @@ class Selector:
     def only(self, classes: Gaussians, chosen: Array) -> Selection:
         """The `chosen` classes, or those of them that hold a cell."""
         classes = classes.take(chosen)
-        costs = class_costs(self.cells.features, classes)
+        costs = backends.get("numpy").gaussians.class_costs(self.cells.features, classes)
         while True:
             labels = smooth(costs, self.cells.trust, self.smoothing, backends.get("numpy"))
             present = np.bincount(labels[self.cells.known], minlength=len(costs)) > 0

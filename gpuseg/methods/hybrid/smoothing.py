@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.base import Backend
-from gpuseg.backends.numpy.mean_field import CERTAIN, NAT, WEIGHT_SHIFT
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.mean_field import CERTAIN, NAT, WEIGHT_SHIFT
 
 TEMPERATURE = 7.5  # a cell's features overlap, so its likelihood overstates what it knows
 COST_UNIT = NAT / 2 / TEMPERATURE  # half, as a cell's evidence is added to its surroundings'

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.backends.numpy.gaussians import with_ones
-from gpuseg.backends.numpy.refine import NAT, Stage
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.gaussians import with_ones
+from gpuseg.base.operands.refine import NAT, Stage
 from gpuseg.methods import class_models
 from gpuseg.methods.base import Sample
 from gpuseg.methods.hybrid.features import Pyramid, has_texture

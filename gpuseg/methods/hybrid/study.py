@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.backends.numpy import texture
-from gpuseg.backends.numpy.linear import MAX_PLANES
+from gpuseg import backends
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.linear import MAX_PLANES
 from gpuseg.methods import planes
 from gpuseg.methods.base import Request, Sample, Sampler
 from gpuseg.methods.hybrid import details, hierarchy, metric, palette, proposals, scale, stages
@@ -47,7 +47,9 @@ class Study:
         # 2. Describe each cell, in a metric learned from the sample.
         described = Cells.of(self.sample, self.pyramid, sampler.shape)
         self.metric = metric.learn(described)
-        projected = texture.project(described.features, self.metric.projection)
+        projected = backends.get("numpy").texture.project(
+            described.features, self.metric.projection
+        )
         self.cells = replace(described, features=projected)
 
         # 3. Propose too many classes, and merge them. Start again if they were not too many.

@@ -7,11 +7,11 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from gpuseg import limits
-from gpuseg.arrays import Array
 from gpuseg.backends.base import Backend
-from gpuseg.backends.numpy.gaussians import Gaussians
-from gpuseg.backends.numpy.linear import MIX_SHIFT
+from gpuseg.base import limits
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.gaussians import Gaussians
+from gpuseg.base.operands.linear import MIX_SHIFT
 from gpuseg.methods import class_models
 from gpuseg.methods.base import Classifier, Tile, stored
 from gpuseg.methods.mrf_em.features import GAIN, MAX_COLOURS, Describer

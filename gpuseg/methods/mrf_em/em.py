@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.base import Backend
-from gpuseg.backends.numpy.gaussians import Gaussians
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.gaussians import Gaussians
 from gpuseg.methods import class_models
 from gpuseg.methods.mrf_em.features import Describer
 from gpuseg.methods.mrf_em.optimise import (

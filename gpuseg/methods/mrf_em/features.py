@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.base import Backend
-from gpuseg.backends.numpy.gabor import MAX_MAGNITUDE
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.gabor import MAX_MAGNITUDE
 from gpuseg.methods import planes
 from gpuseg.methods.base import Tile
 from gpuseg.methods.mrf_em import filters

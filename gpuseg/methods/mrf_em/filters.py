@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.backends.numpy.gabor import FILTER_SUM
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.gabor import FILTER_SUM
 
 BANDWIDTH = 0.56  # sigma over wavelength, which passes one octave
 PAPER_ASPECT = 0.5

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 
 STEPS = 12  # of Lloyd's algorithm at most; EM finishes the work
 TRIALS = 3  # points drawn for each seed

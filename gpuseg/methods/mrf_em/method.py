@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 from gpuseg.methods.base import Fittable, Request, Sampler
 from gpuseg.methods.mrf_em import em, sites
 from gpuseg.methods.mrf_em.classifier import MrfEmClassifier

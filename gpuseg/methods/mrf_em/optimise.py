@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.base import Backend
-from gpuseg.backends.numpy.gaussians import Gaussians
-from gpuseg.backends.numpy.icm import Field
-from gpuseg.backends.numpy.random import random_key
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.gaussians import Gaussians
+from gpuseg.base.operands.icm import Field
+from gpuseg.base.operands.random import random_key
 from gpuseg.methods.mrf_em.settings import Settings
 
 COST_UNIT = 16  # steps of cost to a nat

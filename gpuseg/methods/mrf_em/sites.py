@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from gpuseg.arrays import Array, round_up
 from gpuseg.backends.base import Backend
-from gpuseg.backends.numpy.linear import FULL_WEIGHT
+from gpuseg.base.arrays import Array, round_up
+from gpuseg.base.operands.linear import FULL_WEIGHT
 from gpuseg.methods import planes
 from gpuseg.methods.base import Request, Sample, Sampler
 from gpuseg.methods.mrf_em import filters

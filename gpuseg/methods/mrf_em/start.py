@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuseg.arrays import Array
 from gpuseg.backends.base import Backend
-from gpuseg.limits import MAX_CLASSES
+from gpuseg.base.arrays import Array
+from gpuseg.base.limits import MAX_CLASSES
 from gpuseg.methods.mrf_em.k_means import k_means, relative_distances
 from gpuseg.methods.mrf_em.sites import Sites
 

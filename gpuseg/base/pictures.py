@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuseg.arrays import Array
-from gpuseg.io.origin import unmasked
+from gpuseg.base.arrays import Array
+from gpuseg.base.origin import unmasked
+from gpuseg.base.patches import draw_patches, grid_shape
+from gpuseg.base.sources import Pixels, Source
+from gpuseg.base.windows import Window, cover
 from gpuseg.palette import PALETTE
-from gpuseg.pipeline.patches import draw_patches, grid_shape
-from gpuseg.sources import Pixels, Source
-from gpuseg.windows import Window, cover
 
 MAX_SIDE = 4096  # keeps a phone's photograph at full size
 READ_SIDE = 1024

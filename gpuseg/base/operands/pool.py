@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 
 MAX_RANDOM_VOTERS = 8  # the kernel keeps a site's pool in registers
 HEAT_ONE = 1 << 12  # the unit of `Sweep.heat`

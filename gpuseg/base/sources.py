@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuseg.arrays import Array, all_to_host, on_device, to_host
-from gpuseg.windows import Window
+from gpuseg.base.arrays import Array, all_to_host, on_device, to_host
+from gpuseg.base.windows import Window
 
 
 class Pixels(NamedTuple):
@@ -131,3 +131,8 @@ class MaskedSource(Source):
         if not on_device(image.values):
             keep = to_host(keep)
         return Pixels(image.values, keep if image.valid is None else keep & image.valid)
+
+
+class NoValidPixelError(ValueError):
+    def __init__(self) -> None:
+        super().__init__("the image has no valid pixel: all are masked, nodata or not finite")

@@ -4,8 +4,8 @@ from math import isqrt
 
 import numpy as np
 
-from gpuseg.sources import Pixels, Source
-from gpuseg.windows import Window, cover
+from gpuseg.base.sources import Pixels, Source
+from gpuseg.base.windows import Window, cover
 
 RETRIES = 3  # rounds of drawing again for the patches that missed the valid pixels
 SPARSE = 16  # when under 1 patch in this many hits, the image is searched for its valid pixels

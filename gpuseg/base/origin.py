@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuseg.sources import MaskedSource, Source
+from gpuseg.base.sources import MaskedSource, Source
 
 
 def unmasked(source: Source | None) -> Any:

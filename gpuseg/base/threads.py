@@ -1,5 +1,6 @@
 """Work on several tiles at once, in order and in bounded memory."""
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -12,6 +13,8 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+MAX_WORKERS = 8  # each holds a tile, and beyond this they mostly wait for the interpreter lock
 
 _lock = threading.Lock()
 _users = 0
@@ -66,3 +69,9 @@ def ordered_map(
                 yield pending.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def cpu_workers() -> int:
+    """How many threads are worth running on the cores that this process may use."""
+    pinned = getattr(os, "sched_getaffinity", None)
+    return min(MAX_WORKERS, len(pinned(0)) if pinned else os.cpu_count() or 1)

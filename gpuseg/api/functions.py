@@ -4,15 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from gpuseg.arrays import Array, is_dask
-from gpuseg.io.origin import reading_of
+from gpuseg.api.options import Method, Seed, as_request, as_settings
+from gpuseg.base.arrays import Array, is_dask
+from gpuseg.base.limits import as_tile
+from gpuseg.base.origin import reading_of
+from gpuseg.base.sources import Source
+from gpuseg.base.threads import serial_blas
+from gpuseg.io.inputs import as_source
 from gpuseg.methods.base import Fittable, Request
-from gpuseg.model import Model, label, like_source
-from gpuseg.options import Method, Seed, as_request, as_settings, as_source, as_tile
+from gpuseg.model import Model
+from gpuseg.model.model import label, like_source
 from gpuseg.pipeline.sample import ImageSampler
-from gpuseg.pipeline.threads import serial_blas
 from gpuseg.pipeline.tiles import Labeller
-from gpuseg.sources import Source
 
 
 def segment(

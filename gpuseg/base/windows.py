@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpuseg.arrays import round_up
+from gpuseg.base.arrays import round_up
 
 PROBES, PROBE_SIDE = 3, 32  # a first look takes PROBES x PROBES windows of this side
 

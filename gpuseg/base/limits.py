@@ -36,3 +36,8 @@ def whole_number(name: str, value: object, least: int, most: int) -> int | None:
     ):
         raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
     return int(value)
+
+
+def as_tile(tile: int | None) -> int | None:
+    """Check a tile size."""
+    return whole_number("tile", tile, 1, MAX_SIDE)

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuseg import limits
-from gpuseg.arrays import Array
+from gpuseg.base import limits
+from gpuseg.base.arrays import Array
 from gpuseg.io import IMAGE_SUFFIXES
 from gpuseg.io.atomic import staged
 from gpuseg.io.destinations import Inputs, PathLike

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 
 GUMBEL_BITS = 12  # the table's length; it resolves probabilities down to about 1 in 10,000
 GUMBEL_ONE = 256  # the table's unit

@@ -8,14 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 
-import gpuseg
-from gpuseg import backends
-from gpuseg.arrays import Array, is_dask
-from gpuseg.io.origin import reading_of
-from gpuseg.options import as_source, as_tile
+from gpuseg import backends, io
+from gpuseg.base.arrays import Array, is_dask
+from gpuseg.base.limits import as_tile
+from gpuseg.base.origin import reading_of
+from gpuseg.base.sources import Source
+from gpuseg.base.streams import LabelStream
+from gpuseg.io.inputs import as_source
 from gpuseg.pipeline import suitability, tiles
-from gpuseg.pipeline.tiles import Labeller, LabelStream
-from gpuseg.sources import Source
+from gpuseg.pipeline.tiles import Labeller
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,18 +97,18 @@ class Model:
 
     def _opened(self, image: Any) -> Any:
         is_path = isinstance(image, str | os.PathLike)
-        return gpuseg.open(image, **self.reading) if is_path and self.reading else image
+        return io.open(image, **self.reading) if is_path and self.reading else image
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
         """Write the model to one file, atomically."""
-        from gpuseg import model_file
+        from gpuseg.model import file as model_file
 
         model_file.save(path, self.labeller, self.dtype, self.reading, overwrite)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a saved model. Raises ValueError if the file is damaged or is not one."""
-        from gpuseg import model_file
+        from gpuseg.model import file as model_file
 
         return cls(*model_file.load(path))
 

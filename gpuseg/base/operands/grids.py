@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuseg.arrays import Array
+from gpuseg.base.arrays import Array
 
 NARROW_SIDE = 16  # cells up to this size hold squares in 32 bits, as their windows' sums fit too
 MAX_AXES, FEATURE_LIMIT = 16, 4095  # of projected features, so that squared distances fit in int32

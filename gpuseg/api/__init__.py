@@ -1,0 +1,1 @@
+"""The public functions, and the checks on their arguments."""

@@ -1,0 +1,1 @@
+"""What every layer shares: arrays, windows, limits, sources, label streams and threads."""

@@ -1,0 +1,1 @@
+"""The types and constants of the backends' operations, one module for each group of them."""

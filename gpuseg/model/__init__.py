@@ -1,0 +1,5 @@
+"""A fitted model, and its file."""
+
+from gpuseg.model.model import Model
+
+__all__ = ["Model"]
