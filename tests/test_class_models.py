@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from gpuseg.backends.numpy import gaussians as twin
-from gpuseg.base.operands.gaussians import MAX_DIMENSIONS, MAX_FEATURE
+from gpuseg.base.operands.gaussians import EXACT, MAX_DIMENSIONS, MAX_FEATURE
 from gpuseg.methods import class_models
 
 UNIT = 16
@@ -76,7 +76,7 @@ def test_rounded_classes_keep_every_sum_exact(variance):
     mean = rng.choice([-MAX_FEATURE, MAX_FEATURE], (8, d))
     classes = class_models.gaussians(mean, variance * roots @ roots.transpose(0, 2, 1), UNIT)
     greatest = np.abs(classes.whiten).sum(2) * MAX_FEATURE + np.abs(classes.centre)
-    assert greatest.max() < twin.EXACT
+    assert greatest.max() < EXACT
     assert int(classes.offset.max()) + int(classes.table.max()) < 2**15
     restored = class_models.from_arrays(class_models.to_arrays(classes, "x"), "x", 8, d)
     for part, original in zip(restored, classes, strict=True):

@@ -4,7 +4,13 @@ import numpy as np
 import pytest
 
 from gpuseg.backends.numpy import gabor, linear
-from gpuseg.base.operands.gabor import MAX_SIZE
+from gpuseg.base.operands.gabor import (
+    FILTER_SUM,
+    MAGNITUDE_SHIFT,
+    MAX_MAGNITUDE,
+    MAX_SIZE,
+)
+from gpuseg.base.operands.linear import FULL_WEIGHT
 from gpuseg.methods.mrf_em import filters
 
 
@@ -15,11 +21,11 @@ def random_planes(shape, top, seed=0):
 def random_filters(count, size):
     weights = np.random.default_rng(1).normal(size=(count, 2, size, size))
     weights[0] = np.abs(weights[0])  # the greatest sums allowed, which pass the ceiling
-    return (weights * gabor.FILTER_SUM / np.abs(weights).sum((2, 3), keepdims=True)).astype("i2")
+    return (weights * FILTER_SUM / np.abs(weights).sum((2, 3), keepdims=True)).astype("i2")
 
 
 def random_weights(shape):
-    weights = random_planes(shape, linear.FULL_WEIGHT, 2).astype(np.uint8)
+    weights = random_planes(shape, FULL_WEIGHT, 2).astype(np.uint8)
     weights[:, : shape[1] // 2] = 0
     return weights
 
@@ -38,8 +44,8 @@ def test_magnitudes_follow_their_definition(shape, size, stride):
     for f, row, column in np.ndindex(found.shape):
         window = padded[row * stride :, column * stride :][:size, :size]
         real, imaginary = (weights[f] * window).sum((1, 2)).astype(np.float32)
-        magnitude = np.sqrt(real * real + imaginary * imaginary) / 2**gabor.MAGNITUDE_SHIFT
-        assert found[f, row, column] == int(min(magnitude, gabor.MAX_MAGNITUDE))
+        magnitude = np.sqrt(real * real + imaginary * imaginary) / 2**MAGNITUDE_SHIFT
+        assert found[f, row, column] == int(min(magnitude, MAX_MAGNITUDE))
 
 
 def test_magnitudes_do_not_depend_on_the_strips(monkeypatch):
@@ -107,7 +113,7 @@ def test_every_filter_keeps_the_operations_limits_and_ignores_brightness(site):
         for _, stride, weights in octaves:
             assert weights.shape[-1] <= MAX_SIZE
             assert (weights.shape[-1] - stride) % 2 == 0
-            assert np.abs(weights).sum((2, 3)).max() <= gabor.FILTER_SUM
+            assert np.abs(weights).sum((2, 3)).max() <= FILTER_SUM
             assert not weights.sum((2, 3)).any()
 
 
