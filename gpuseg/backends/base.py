@@ -27,6 +27,7 @@ class Backend(ABC):
     if TYPE_CHECKING:
         from gpuseg.backends.numpy import (  # type: ignore[misc]
             blocks,
+            borders,
             claims,
             disparity,
             gabor,
@@ -34,6 +35,7 @@ class Backend(ABC):
             icm,
             linear,
             mean_field,
+            pixels,
             pyramid,
             quantise,
             refine,

@@ -22,6 +22,7 @@ class Tile:
     levels: Array  # (bands, h, w) int16 in 0..TOP_LEVEL, 0 on invalid pixels
     valid: Array | None  # (h, w) bool
     origin: tuple[int, int] = (0, 0)  # of the first pixel, in the image
+    mixed: bool = False  # whether the bands have become planes of brightness and hues
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """From a tile's bands to planes of brightness and hues, with the holes filled."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gpuseg.backends.base import Backend
@@ -40,9 +42,8 @@ def mixed(tile: Tile, mixing: Array, block: int, taps: Array, backend: Backend) 
     A `block` with a valid pixel is filled from within; an empty one from the blocks under `taps`.
     """
     planes = holes.filled(tile, block, backend)
-    if mixing.tolist() != [[1 << MIX_SHIFT]]:
-        offsets = -TOP_LEVEL * np.minimum(mixing, 0).sum(1, dtype=np.int32, keepdims=True)
-        planes = backend.linear.mix(planes, np.hstack([mixing, offsets]))
+    if not tile.mixed:
+        planes = mix(planes, mixing, backend)
     if tile.valid is None:
         return planes
     shares = valid_shares(tile.valid, block)
@@ -52,6 +53,28 @@ def mixed(tile: Tile, mixing: Array, block: int, taps: Array, backend: Backend) 
         planes = planes.copy() if planes is tile.levels else planes
         holes.blocks(planes, block)[empty] = around.transpose(1, 2, 0)[empty][:, :, None, None]
     return planes
+
+
+def as_planes(tile: Tile, mixing: Array, backend: Backend) -> Tile:
+    """A tile of planes in place of bands, with its holes left open."""
+    if tile.mixed:
+        return tile
+    planes = mix(tile.levels, mixing, backend)
+    return replace(tile, levels=planes if tile.valid is None else planes * tile.valid, mixed=True)
+
+
+def without(tile: Tile, hidden: Array) -> Tile:
+    """A tile in which the `hidden` pixels (h, w) are invalid too."""
+    valid = ~hidden if tile.valid is None else tile.valid & ~hidden
+    return replace(tile, levels=tile.levels * valid, valid=valid)
+
+
+def mix(levels: Array, mixing: Array, backend: Backend) -> Array:
+    """Weighted sums of planes in 0..TOP_LEVEL, each raised just enough never to be negative."""
+    if mixing.tolist() == [[1 << MIX_SHIFT]]:
+        return levels
+    offsets = -TOP_LEVEL * np.minimum(mixing, 0).sum(1, dtype=np.int32, keepdims=True)
+    return backend.linear.mix(levels, np.hstack([mixing, offsets]))
 
 
 def valid_shares(valid: Array, side: int) -> Array:

@@ -30,15 +30,6 @@ def over_segment(
     return labels
 
 
-def split_threshold(values: Array) -> int:
-    """Split a short host array (n >= 1,) of non-negative int32 by 2-means.
-
-    The small values are those up to the result, which is midway across the gap between the two
-    groups. Equal values give that value. For an array on the device, call `backend.two_means`.
-    """
-    return int(backends.get("numpy").two_means.threshold(values)[0])
-
-
 def own_labels(shape: tuple[int, ...], valid: Array | None, backend: Backend) -> Array:
     """One int32 label per site: 1 + its flat index, or 0 where it is not valid."""
     labels = backend.xp.arange(1, shape[0] * shape[1] + 1, dtype=np.int32).reshape(shape)

@@ -22,13 +22,13 @@ def class_statistics(features: Array, weights: Array) -> Array:
     """
     flat, weights = features.reshape(len(features), -1), weights.reshape(len(weights), -1)
     moments = np.zeros((len(weights), len(flat) + 1, len(flat) + 1), np.int64)
-    for start in range(0, flat.shape[1], STRIP):
-        x = with_ones(flat[:, start : start + STRIP]).T.astype(float, order="C")
-        for k, weight in enumerate(weights[:, start : start + STRIP]):
-            members = (weight != 0).nonzero()[0]
-            if len(members):
-                part = x.take(members, 0)
-                moments[k] += ((part * weight[members, None].astype(float)).T @ part).astype(int)
+    for moment, weight in zip(moments, weights, strict=True):
+        members = np.flatnonzero(weight.view(bool) if (hard := weight.max(initial=0) <= 1) else weight)
+        for start in range(0, len(members), STRIP):
+            part = members[start : start + STRIP]
+            x = np.ones((len(flat) + 1, len(part)))
+            x[:-1] = flat.take(part, 1)
+            moment += ((x if hard else x * weight.take(part)) @ x.T).astype(np.int64)
     return moments
 
 

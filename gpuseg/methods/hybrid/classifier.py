@@ -1,4 +1,4 @@
-"""The fitted hybrid: label cells from the class models, then refine down to the pixel."""
+"""The fitted hybrid: any surround first, and pixel or texture classes for the rest."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,138 +8,83 @@ import numpy as np
 
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array, round_up
-from gpuseg.base.operands.claims import Claims
-from gpuseg.base.operands.gaussians import EXACT, MAX_DIMENSIONS, Gaussians
-from gpuseg.base.operands.levels import TOP_LEVEL
+from gpuseg.base.operands.gaussians import EXACT
 from gpuseg.base.operands.linear import MAX_PLANES, MIX_SHIFT
-from gpuseg.base.operands.refine import Stage
-from gpuseg.base.operands.texture import RESPONSES, Projection
-from gpuseg.methods import class_models
+from gpuseg.methods import planes
 from gpuseg.methods.base import Classifier, Tile, stored
-from gpuseg.methods.hybrid import features, stages
-from gpuseg.methods.hybrid.features import Pyramid
-from gpuseg.methods.hybrid.scale import SCALES
-from gpuseg.methods.hybrid.smoothing import Smoothing, smooth
-
-# What the operations' 16-bit sums have room for.
-SMOOTHING_BOUNDS = Smoothing(weight=255, limit=63, start=3, sweeps=8)
-STAGE_BOUNDS = {"weight": 4096, "limit": 1 << 14, "sweeps": 8}
+from gpuseg.methods.hybrid import features, surround
+from gpuseg.methods.hybrid.pixel_classes import PixelClasses
+from gpuseg.methods.hybrid.surround import Surround
+from gpuseg.methods.hybrid.texture_classes import TextureClasses
 
 
 @dataclass(frozen=True, eq=False)
 class HybridClassifier(Classifier):
-    """Classes count from 0 here. Those past the cells' own exist only through claims."""
+    """The surrounds' labels come after those of the other classes."""
 
-    cell: int
     mixing: Array  # (planes, bands) int32
-    projection: Projection
-    classes: Gaussians
-    smoothing: Smoothing
-    stages: tuple[Stage, ...]  # one for each of `stages.sizes(cell)`
-    claims: Claims  # of sites of 2 x 2 pixels, before the last stage
-    flat_claims: Claims  # of single pixels, after it
+    surrounds: tuple[Surround, ...]
+    classes: PixelClasses | TextureClasses
 
     method = "hybrid"
 
     @property
     def n_classes(self) -> int:
-        return len(self.claims.allowed)
+        return self.classes.n_classes + len(self.surrounds)
 
     @property
     def scale(self) -> int:
-        return self.cell
+        return self.classes.cell
+
+    @property
+    def level(self) -> str:
+        return "pixels" if self.scale == 1 else super().level
 
     @property
     def align(self) -> int:
-        return features.fill_block(self.cell)
+        return self.classes.align
 
     @property
     def magnification(self) -> int:
-        return max(1, features.CELL // self.cell)
+        return self.classes.magnification
 
     @property
     def halo(self) -> int:
-        # Filters reach into the next cell, and a hole there is filled from the block beyond it.
-        reach = 2 * self.align + self.smoothing.reach * self.cell
-        for size, stage in zip(stages.sizes(self.cell), self.stages, strict=True):
-            reach += 2 * size * stage.sweeps
-        return round_up(reach, self.align)
+        return round_up(self.classes.halo + sum(one.reach for one in self.surrounds), self.align)
 
     def label(self, tile: Tile, backend: Backend) -> Array:
-        if self.n_classes == 1:
-            return backend.xp.ones(tile.levels.shape[1:], np.uint8)
-        pyramid = Pyramid(tile, self.mixing, self.cell, backend)
-        if len(self.classes.offset) == 1:
-            labels = backend.xp.zeros(pyramid.at(self.cell).shape[1:], np.uint8)
+        taken = []
+        for one in self.surrounds:
+            tile = planes.as_planes(tile, self.mixing, backend)
+            taken.append(one.pixels(tile, backend))
+            tile = planes.without(tile, taken[-1])
+        if self.classes.n_classes == 1:
+            labels = backend.xp.ones(tile.levels.shape[1:], np.uint8)
         else:
-            cells = backend.texture.project(features.cell_features(pyramid), self.projection)
-            costs = backend.gaussians.class_costs(cells, self.classes)
-            labels = smooth(costs, features.trust(pyramid.shares), self.smoothing, backend)
-        for size, stage in zip(stages.sizes(self.cell), self.stages, strict=True):
-            if size == 1:
-                backend.claims.claim(labels, pyramid.at(2), pyramid.at(1), self.claims)
-            labels = backend.refine.split(labels, pyramid.sites(size), stage)
-        backend.claims.claim(labels, pyramid.at(1), None, self.flat_claims)
-        labels += 1
+            labels = self.classes.label(tile, self.mixing, backend)
+            labels += 1
+        for label, pixels in enumerate(taken, 1 + self.classes.n_classes):
+            backend.xp.maximum(labels, pixels.view(np.uint8) * np.uint8(label), out=labels)
         return labels
 
     def to_arrays(self) -> dict[str, Array]:
-        arrays = {"cell": np.array(self.cell, np.int32), "mixing": self.mixing}
-        arrays |= {f"projection_{name}": part for name, part in self.projection._asdict().items()}
-        arrays |= class_models.to_arrays(self.classes, "cells")
-        for prefix, claims in (("claims", self.claims), ("flat", self.flat_claims)):
-            arrays |= {f"{prefix}_{name}": part for name, part in claims._asdict().items()}
-        numbers = {f"smoothing_{name}": value for name, value in self.smoothing._asdict().items()}
-        for size, stage in zip(stages.sizes(self.cell), self.stages, strict=True):
-            arrays |= class_models.to_arrays(stage.classes, f"sites{size}")
-            numbers |= {f"sites{size}_{name}": getattr(stage, name) for name in STAGE_BOUNDS}
-        return arrays | {name: np.array(value, np.int32) for name, value in numbers.items()}
+        surrounds = surround.to_arrays(self.surrounds, len(self.mixing))
+        return {"mixing": self.mixing, **surrounds, **self.classes.to_arrays()}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], bands: int) -> Self:
-        def number(name: str, most: int) -> int:
-            return int(stored(arrays, name, np.int32, (), (1, most)))
-
-        cell, n_planes = number("cell", max(SCALES)), min(bands, MAX_PLANES)
+        n_planes = min(bands, MAX_PLANES)
         mixing = stored(arrays, "mixing", np.int32, (n_planes, bands), (-EXACT, EXACT))
-        if cell not in SCALES or np.abs(mixing).sum(1).max() > 1 << MIX_SHIFT:
-            raise ValueError("cell or mixing is out of range")
-        projection = _projection(arrays, n_planes)
-        claims = _claims(arrays, "claims", None, n_planes)
-        flat_claims = _claims(arrays, "flat", len(claims.allowed), n_planes)
-        count = len(stored(arrays, "cells_offset", np.int16, (None,)))
-        if not 1 <= count <= len(claims.allowed) < 256:
-            raise ValueError("the number of classes is out of range")
-        fine = []
-        for size in stages.sizes(cell):
-            d = n_planes + RESPONSES * features.has_texture(size, cell)
-            known = len(claims.allowed) if size == 1 else count
-            settings = (number(f"sites{size}_{name}", most) for name, most in STAGE_BOUNDS.items())
-            models = class_models.from_arrays(arrays, f"sites{size}", known, d)
-            fine.append(Stage(models, *settings))
-        bounds = SMOOTHING_BOUNDS._asdict().items()
-        smoothing = Smoothing(*(number(f"smoothing_{name}", most) for name, most in bounds))
-        classes = class_models.from_arrays(arrays, "cells", count, len(projection.matrix))
-        return cls(cell, mixing, projection, classes, smoothing, tuple(fine), claims, flat_claims)
+        if np.abs(mixing).sum(1).max() > 1 << MIX_SHIFT:
+            raise ValueError("mixing is out of range")
+        level = TextureClasses if "cell" in arrays else PixelClasses
+        return cls(mixing, surround.from_arrays(arrays, n_planes), level.from_arrays(arrays, n_planes))
 
-
-def _projection(arrays: Mapping[str, Array], n_planes: int) -> Projection:
-    heaviest, shift = class_models.ROW_SUM, class_models.MAX_SHIFT
-    shape = (None, features.feature_count(n_planes))
-    matrix = stored(arrays, "projection_matrix", np.int16, shape, (-heaviest, heaviest))
-    if not 1 <= len(matrix) <= MAX_DIMENSIONS or np.abs(matrix).sum(1).max() > heaviest:
-        raise ValueError("projection_matrix is out of range")
-    return Projection(
-        matrix,
-        stored(arrays, "projection_centre", np.int32, (len(matrix),), (-EXACT // 2, EXACT // 2)),
-        stored(arrays, "projection_shift", np.int32, (len(matrix),), (-shift, shift)),
-    )
-
-
-def _claims(arrays: Mapping[str, Array], prefix: str, count: int | None, n_planes: int) -> Claims:
-    low = stored(arrays, f"{prefix}_low", np.int16, (count, n_planes), (0, TOP_LEVEL))
-    high = stored(arrays, f"{prefix}_high", np.int16, low.shape, (0, TOP_LEVEL))
-    allowed = stored(arrays, f"{prefix}_allowed", bool, (len(low), len(low)))
-    if (high < low).any() or allowed.diagonal().any():
-        raise ValueError(f"the {prefix} arrays contradict each other")
-    return Claims(low, high, allowed)
+    @classmethod
+    def migrated(cls, arrays: Mapping[str, Array], version: int) -> Mapping[str, Array]:
+        """Version 1 has no surround, and three octaves at any scale, if need be by enlarging."""
+        if version > 1:
+            return arrays
+        n_planes = len(stored(arrays, "mixing", np.int32, (None, None)))
+        octaves = np.array(len(features.STEPS), np.int32)
+        return {**arrays, "octaves": octaves, **surround.to_arrays((), n_planes)}

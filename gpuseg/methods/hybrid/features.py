@@ -1,4 +1,4 @@
-"""What a cell is described by: its colour, and its texture energies over three octaves."""
+"""What a cell is described by: its colour, and its texture energies over up to three octaves."""
 
 from functools import cached_property
 
@@ -20,15 +20,21 @@ FILL_TAPS = np.ones(3, np.int32)  # filters reach half a cell into a hole
 GREY = TOP_LEVEL // 2  # the level of a hue plane where the bands are equal
 # Gains that make a just-visible change of colour about as large as one of a log energy.
 HUE_GAIN, SATURATION_GAIN, LOG_GAIN = 3, 1400, 2
-FAINTEST = 4  # levels: one step of an 8-bit image
+DIRECTED = 8  # the first responses come in pairs of directions at right angles
 BLACK = 64  # added to the brightness before dividing by it, as the darkest hues are mostly noise
 
 
 class Pyramid:
-    """A tile's planes at every resolution from its pixels to its cells."""
+    """A tile's planes at every resolution from its pixels to its cells.
 
-    def __init__(self, tile: Tile, mixing: Array, scale: int, backend: Backend) -> None:
+    Textures are measured in `octaves` octaves, the coarsest of which has 2 x 2 sites to a cell.
+    """
+
+    def __init__(
+        self, tile: Tile, mixing: Array, scale: int, octaves: int, backend: Backend
+    ) -> None:
         self.scale, self.backend, self.valid = scale, backend, tile.valid
+        self.steps = STEPS[-octaves:]
         self._levels = {1.0: planes.mixed(tile, mixing, fill_block(scale), FILL_TAPS, backend)}
 
     def at(self, size: float) -> Array:
@@ -48,10 +54,15 @@ class Pyramid:
 
     def sites(self, size: int) -> Sites:
         """What describes sites of `size` pixels: their colour, and texture if they hold any."""
-        step = size * CELL // self.scale
         if not has_texture(size, self.scale):
             return Sites(self.at(size), None, 0)
+        step = size * self.steps[0] // self.scale
         return Sites(self.at(size), self.at(size / step)[:1], step)
+
+
+def native_octaves(scale: int) -> int:
+    """How many octaves a cell holds, with none finer than the pixel."""
+    return min(len(STEPS), scale.bit_length() - 1)
 
 
 def fill_block(scale: int) -> int:
@@ -64,23 +75,23 @@ def has_texture(size: int, scale: int) -> bool:
     return size > max(1, scale // CELL)
 
 
-def feature_count(n_planes: int) -> int:
+def feature_count(n_planes: int, octaves: int) -> int:
     """The length of `cell_features`."""
-    return len(STEPS) * (RESPONSES + n_planes - 1) + 2 * n_planes
+    return octaves * (RESPONSES + n_planes - 1) + 2 * n_planes
 
 
 def cell_features(pyramid: Pyramid) -> Array:
     """Return the features (d, h, w) int16 of every cell, on the backend."""
     backend, means = pyramid.backend, pyramid.at(pyramid.scale)
     count = len(means)
-    features = backend.xp.empty((feature_count(count), *means.shape[1:]), np.int16)
+    features = backend.xp.empty((feature_count(count, len(pyramid.steps)), *means.shape[1:]), np.int16)
     octave = RESPONSES + count - 1
-    for index, step in enumerate(STEPS):
+    for index, step in enumerate(pyramid.steps):
         out = features[index * octave : (index + 1) * octave]
         backend.texture.energies(pyramid.at(pyramid.scale / step), step, out)
 
     # The logarithm and the ratios are the colour as it would be under any lighting.
-    tones, lit = features[len(STEPS) * octave :], means[0] + BLACK
+    tones, lit = features[len(pyramid.steps) * octave :], means[0] + BLACK
     tones[0], tones[1] = means[0], LOG_GAIN * logarithm(lit)
     if count > 1:
         hues = (means[1:] - GREY).astype(np.int32)
@@ -89,9 +100,12 @@ def cell_features(pyramid: Pyramid) -> Array:
     return features
 
 
-def blank(features: Array) -> Array:
-    """Which cells have first differences of under FAINTEST, from their features on the host."""
-    return features[:4].max(0) < logarithm(np.array([NOISE_FLOOR + FAINTEST]))
+def turned(n_planes: int, octaves: int) -> Array:
+    """Where each of `cell_features` goes when the image is turned by 90 degrees."""
+    order = np.arange(feature_count(n_planes, octaves))
+    by_octave = order[: -2 * n_planes].reshape(octaves, -1)
+    by_octave[:, :DIRECTED] = by_octave[:, np.arange(DIRECTED) ^ 1]
+    return order
 
 
 def trust(shares: Array | None) -> Array | None:

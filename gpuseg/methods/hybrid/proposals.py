@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
-from gpuseg.methods.hybrid.metric import Metric
+from gpuseg.methods.k_means import relative_distances
 from gpuseg.methods.planes import grown
 from gpuseg.methods.voting import over_segment
 
@@ -12,12 +12,16 @@ AXES = 16  # of the metric that vote; the rest are mostly noise
 VOTE_RANGE, VOTE_UNIT = 4095, 16  # of the voters' features, and their steps per deviation
 THRESHOLD = 1.5  # D, in median disparities between neighbours: low enough to over-segment
 SWEEPS = 4
+MAX_GROUPS = 600  # that Ward's method starts from, as its time and memory grow with their square
 HASTE = 3  # each round of Ward's method makes up to 1 / HASTE of the merges that are left
 
 
-def propose(metric: Metric, count: int, seed: int, backend: Backend) -> Array:
-    """Return up to `count` classes of cells (h, w) uint8, numbered from 0."""
-    blocks, known = metric.blocks[:AXES], metric.known
+def propose(blocks: Array, known: Array, count: int, seed: int, backend: Backend) -> Array:
+    """Return up to `count` classes of cells (h, w) uint8, numbered from 0.
+
+    `blocks` (D, h / 2, w / 2) holds standard deviations within a class, for the `known` blocks.
+    """
+    blocks = blocks[:AXES]
     unit = VOTE_RANGE / max(np.abs(blocks).max(), VOTE_RANGE / VOTE_UNIT)
     voters = np.rint(unit * blocks).astype(np.int16)
     steps = [
@@ -29,18 +33,32 @@ def propose(metric: Metric, count: int, seed: int, backend: Backend) -> Array:
     voted = over_segment(
         backend.upload(voters), backend.upload(known), threshold, seed, SWEEPS, backend
     )
-    groups = np.unique(backend.download(voted)[known], return_inverse=True)[1]
+    points, groups = blocks[:, known], np.unique(backend.download(voted)[known], return_inverse=True)[1]
+    if groups.max() >= MAX_GROUPS:
+        groups = _coarsened(points, groups, np.random.default_rng(seed))
     labels = np.zeros(known.shape, np.uint8)
-    labels[known] = _ward(blocks[:, known], groups, count)[groups]
+    labels[known] = _ward(points, groups, count)[groups]
     return grown(labels, 2)
+
+
+def _means(points: Array, groups: Array) -> tuple[Array, Array]:
+    """The size (g,) and mean (g, d) of each group of points (d, n)."""
+    size = np.bincount(groups).astype(np.float32)
+    sums = np.stack([np.bincount(groups, axis) for axis in points], 1, dtype=np.float32)
+    return size, sums / size[:, None]
+
+
+def _coarsened(points: Array, groups: Array, rng: np.random.Generator) -> Array:
+    """Join each group to the nearest of MAX_GROUPS, of which the larger are more often drawn."""
+    size, mean = _means(points, groups)
+    drawn = np.argsort(rng.exponential(size=len(size)) / size)[:MAX_GROUPS]
+    nearest = relative_distances(mean, mean[drawn]).argmin(1)
+    return np.unique(nearest, return_inverse=True)[1][groups]
 
 
 def _ward(points: Array, groups: Array, count: int) -> Array:
     """Join mutually nearest groups of points (d, n), and return the cluster of each group."""
-    size = np.bincount(groups).astype(np.float32)
-    mean = (np.stack([np.bincount(groups, axis) for axis in points], 1) / size[:, None]).astype(
-        "f4"
-    )
+    size, mean = _means(points, groups)
     cluster = np.arange(len(size))
     while len(size) > count:
         lengths, index = (mean * mean).sum(1), np.arange(len(size))

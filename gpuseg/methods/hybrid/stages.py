@@ -10,8 +10,8 @@ from gpuseg.base.operands.gaussians import with_ones
 from gpuseg.base.operands.refine import NAT, Stage
 from gpuseg.methods import class_models
 from gpuseg.methods.base import Sample
-from gpuseg.methods.hybrid.features import Pyramid, has_texture
-from gpuseg.methods.hybrid.selection import interior
+from gpuseg.methods.hybrid.features import DIRECTED, Pyramid, has_texture
+from gpuseg.base.operands.refine import on_boundary
 
 EXAMPLES = 256  # parents of each class that a stage learns from
 FEW = 8  # a class with fewer interior cells than this learns from all of its cells
@@ -50,7 +50,7 @@ class Examples:
     def of(cls, sample: Sample, pyramid: Pyramid, labels: Array, known: Array) -> "Examples":
         shape = pyramid.at(pyramid.scale).shape[1:]
         places = sample.inner(np.arange(shape[0] * shape[1]).reshape(shape), pyramid.scale)
-        inner, cells = known & interior(labels), []
+        inner, cells = known & ~on_boundary(labels), []
         for k in range(labels[known].max() + 1):
             deep = places[inner & (labels == k)]
             cells.append(deep if len(deep) >= FEW else places[known & (labels == k)])
@@ -70,9 +70,12 @@ class Examples:
         return list(by_class.reshape(len(self.cells), len(features), -1))
 
 
-def fit_stage(examples: list[Array], n_planes: int, size: int, scale: int) -> Stage:
-    """Model each class's example sites (d, n), of `size` pixels."""
+def fit_stage(examples: list[Array], n_planes: int, size: int, scale: int, directed: bool) -> Stage:
+    """Model each class's example sites (d, n), of `size` pixels, and unless `directed` turned too."""
     recipe = TEXTURED if has_texture(size, scale) else PLAIN
+    if recipe is TEXTURED and not directed:
+        order = np.r_[np.arange(DIRECTED) ^ 1, DIRECTED : len(examples[0])]
+        examples = [np.hstack([features, features[order]]) for features in examples]
     rows = [with_ones(features).astype(float) for features in examples]
     noise = np.full(len(examples[0]), ENERGY_NOISE)
     noise[-n_planes:] = COLOUR_NOISE

@@ -7,7 +7,7 @@ import numpy as np
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
 from gpuseg.base.limits import MAX_CLASSES
-from gpuseg.methods.mrf_em.k_means import k_means, relative_distances
+from gpuseg.methods.k_means import k_means, relative_distances
 from gpuseg.methods.mrf_em.sites import Sites
 
 POINTS, POINTS_PER_CLASS = 2048, 64  # sites that k-means sees: the greater of the two

@@ -1,0 +1,127 @@
+"""Generated scenes of the kinds that the labelled sets lack. Each is made from a seed."""
+
+import numpy as np
+from scipy import ndimage
+from skimage import draw
+
+from benchmarks.labelled import Case
+from gpuseg import scenes
+from gpuseg.base.arrays import Array
+
+
+def phases(seed: int) -> Case:
+    """Grains or fields of two to six colours in unequal shares, blurred, noisy and unevenly lit."""
+    rng = np.random.default_rng(seed)
+    shape, count = _shape(rng), rng.integers(2, 7)
+    fields = ndimage.gaussian_filter(rng.normal(size=(count, *shape)), rng.uniform(4, 16), axes=(1, 2))
+    truth = (fields / fields.std() + rng.uniform(0, 1.5, (count, 1, 1))).argmax(0)
+    return _painted(truth, rng)
+
+
+def plots(seed: int) -> Case:
+    """Wide regions of up to 30 flat colours."""
+    rng = np.random.default_rng(seed)
+    count = int(2 ** rng.uniform(1, 4.95))
+    return _painted(scenes.regions(_shape(rng), count, count * rng.integers(1, 4), seed) - 1, rng)
+
+
+def small_things(seed: int) -> Case:
+    """Thin lines or small discs on a plain ground."""
+    rng = np.random.default_rng(seed)
+    truth = np.zeros(_shape(rng), np.uint8)
+    rows, columns = np.indices(truth.shape)
+    for at in rng.random((rng.integers(1, 12), 2)) * truth.shape:
+        if seed % 2:
+            truth[draw.disk(at, rng.uniform(3, 10), shape=truth.shape)] = 1
+        elif truth.mean() < 0.01:
+            truth[np.abs(columns - at[1] - 40 * np.sin(rows / 50 + at[0])) < rng.uniform(1, 3)] = 1
+    return _painted(truth, rng, blur=0)
+
+
+def drawing(seed: int) -> Case:
+    """Overlapping shapes of exact colours, a third of them with smoothed edges."""
+    rng = np.random.default_rng(seed)
+    truth = np.zeros(_shape(rng), np.uint8)
+    for label in range(1, rng.integers(2, 10)):
+        corners = rng.random(2) + rng.uniform(0.05, 0.4) * rng.normal(size=(rng.integers(3, 5), 2))
+        truth[draw.polygon(*(corners * truth.shape).T, truth.shape)] = label
+    return _painted(truth, rng, blur=0.5 * (seed % 3 == 0), noise=0)
+
+
+def noise(seed: int) -> Case:
+    """White noise, which is one class."""
+    rng = np.random.default_rng(seed)
+    shape = (*(2 ** rng.uniform(4, 9, 2)).astype(int), rng.choice([1, 1, 3, 6]))
+    draws = rng.random, rng.standard_normal, rng.standard_exponential, lambda n: rng.poisson(3, n)
+    return Case(draws[seed % 4](shape), np.zeros(shape[:2], np.uint8))
+
+
+def faint(seed: int) -> Case:
+    """Wide regions that differ in mean or in spread by no more than their noise."""
+    rng = np.random.default_rng(seed)
+    count, bands = rng.integers(2, 4), rng.choice([1, 1, 3, 8, 20])
+    truth = scenes.regions(_shape(rng), count, count * rng.integers(1, 3), seed) - 1
+    image = rng.normal(size=(*truth.shape, bands))
+    band = image[:, :, rng.integers(bands)]
+    band += truth * (rng.uniform(1, 2.5) if seed % 2 else rng.uniform(0.8, 1.5) * band)
+    return Case(image, truth)
+
+
+def mosaic(seed: int) -> Case:
+    """Two to eight textures; some under a ramp of light, some with a class of 1% or 2%."""
+    rng = np.random.default_rng(seed)
+    side, colour = rng.choice([128, 256, 384, 512, 512, 512]), bool(seed % 2)
+    count = rng.integers(2, 2 + side // 73)
+    *textures, small = rng.choice(scenes.N_TEXTURES, count + 1, replace=False).tolist()
+    image, truth = scenes.mosaic((side, side), textures, count * rng.integers(1, 3), colour, seed)
+    if side == 512 and seed % 3 == 0:
+        size, (top, left) = rng.integers(52, 72), rng.integers(440, size=2)
+        patch = np.s_[top : top + size, left : left + size]
+        image[patch], truth[patch] = scenes.texture(small, (size, size), colour), 0
+    return Case(lit(image, rng), truth)
+
+
+def even_textures(case: Case, seed: int) -> list[Case]:
+    """The largest square of a mosaic that holds one texture, if it is large."""
+    inside = ~ndimage.morphological_gradient(case.truth, 3).astype(bool)
+    depth = ndimage.distance_transform_cdt(np.pad(inside, 1))[1:-1, 1:-1]
+    (row, column), half = np.unravel_index(depth.argmax(), depth.shape), depth.max() - 1
+    square = np.s_[row - half : row + half, column - half : column + half]
+    crop = lit(case.image[square], np.random.default_rng(seed))
+    return [Case(crop, np.zeros(crop.shape[:2], np.uint8))] if half >= 64 else []
+
+
+def swatch(seed: int) -> Case:
+    """One of the bundled textures."""
+    rng = np.random.default_rng(seed)
+    image = scenes.texture(seed % scenes.N_TEXTURES, _shape(rng), bool(rng.integers(2)))
+    return Case(lit(image, rng), np.zeros(image.shape[:2], np.uint8))
+
+
+def lit(image: Array, rng: np.random.Generator) -> Array:
+    """Half the time, dim an image by up to 25% towards one side."""
+    if rng.integers(2):
+        return image
+    ramp = np.linspace(rng.uniform(0.75, 0.9), 1, image.shape[1])
+    return (image * ramp.reshape(-1, *(1,) * (image.ndim - 2))).round().astype(np.uint8)
+
+
+def _shape(rng: np.random.Generator) -> tuple[int, int]:
+    return tuple(rng.integers(160, 520, 2).tolist())
+
+
+def _painted(
+    truth: Array, rng: np.random.Generator, blur: float | None = None, noise: float | None = None
+) -> Case:
+    """Give each class a colour of a lattice, or one of evenly spread greys."""
+    count = int(truth.max()) + 1
+    if count > 5 or rng.integers(2):
+        lattice = 50 + 75 * np.argwhere(np.ones((3, 4, 3))) * (1, 0.8, 1)
+        colours = rng.permutation(lattice)[:count] + rng.uniform(-12, 12, (count, 3))
+    else:
+        colours = rng.permutation(np.linspace(35, 220, count) + rng.uniform(-8, 8, count))
+    blur = rng.choice([0, 0.6, 1.2]) if blur is None else blur
+    noise = rng.uniform(2, 14) if noise is None else noise
+    image = ndimage.gaussian_filter(colours[truth], blur, axes=(0, 1))
+    image = (image + rng.normal(0, noise, image.shape)).round().clip(0, 255).astype(np.uint8)
+    return Case(lit(image, rng) if noise and count < 5 else image, truth.astype(np.uint8))

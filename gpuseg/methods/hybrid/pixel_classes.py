@@ -1,0 +1,83 @@
+"""Pixel classes: denoise the colours, and give each pixel the class of the nearest centre."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from gpuseg.backends.base import Backend
+from gpuseg.base.arrays import Array, round_up
+from gpuseg.base.operands.levels import TOP_LEVEL
+from gpuseg.base.operands.linear import MIX_SHIFT
+from gpuseg.base.operands.pixels import MAX_COLOURS, MAX_STEP, TOP_COLOUR, Centres, Pass
+from gpuseg.methods import planes
+from gpuseg.methods.base import Tile, stored
+from gpuseg.methods.hybrid.features import CELL, FILL_TAPS
+
+MAX_GAIN = (TOP_COLOUR // TOP_LEVEL) << MIX_SHIFT  # of a colour's weights, signs apart
+MAX_PASSES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class PixelClasses:
+    """Classes count from 0 here."""
+
+    colours: Array  # (D, P) int32: the mixes of planes in which distances are measured
+    passes: tuple[Pass, ...]  # none for an image without noise, whose specks are real too
+    centres: Centres
+
+    cell: ClassVar[int] = 1
+    align: ClassVar[int] = CELL
+    magnification: ClassVar[int] = 1
+
+    @property
+    def n_classes(self) -> int:
+        return int(self.centres.classes.max()) + 1
+
+    @property
+    def halo(self) -> int:
+        # A hole at the filters' reach is filled from the block beyond it.
+        return round_up(1 + sum(rule.step for rule in self.passes), self.align) + self.align
+
+    def label(self, tile: Tile, mixing: Array, backend: Backend) -> Array:
+        """Return labels (h, w) uint8 from 0."""
+        colours = denoised(coloured(tile, mixing, self.colours, backend), self.passes, backend)
+        labels = backend.pixels.nearest(colours, self.centres)
+        return backend.pixels.despeckle(labels) if self.passes else labels
+
+    def to_arrays(self) -> dict[str, Array]:
+        return {
+            "pixel_colours": self.colours,
+            "pixel_passes": np.array(self.passes, np.int32).reshape(-1, len(Pass._fields)),
+            "pixel_centres": self.centres.colours,
+            "pixel_classes": self.centres.classes,
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], n_planes: int) -> Self:
+        colours = stored(arrays, "pixel_colours", np.int32, (None, n_planes), (-MAX_GAIN, MAX_GAIN))
+        if not 1 <= len(colours) <= MAX_COLOURS or np.abs(colours).sum(1).max() > MAX_GAIN:
+            raise ValueError("pixel_colours is out of range")
+        furthest = MAX_COLOURS * TOP_COLOUR
+        rows = stored(arrays, "pixel_passes", np.int32, (None, len(Pass._fields)), (0, furthest))
+        passes = tuple(Pass(*row[:-1], bool(row[-1])) for row in rows.tolist())
+        if len(passes) > MAX_PASSES or not all(1 <= rule.step <= MAX_STEP for rule in passes):
+            raise ValueError("pixel_passes is out of range")
+        centres = stored(arrays, "pixel_centres", np.int16, (None, len(colours)), (0, TOP_COLOUR))
+        classes = stored(arrays, "pixel_classes", np.uint8, (len(centres),))
+        if not 1 <= len(centres) < 256:
+            raise ValueError("the number of centres is out of range")
+        return cls(colours, passes, Centres(centres, classes))
+
+
+def coloured(tile: Tile, mixing: Array, colours: Array, backend: Backend) -> Array:
+    """A tile's colours (D, h, w) int16, with the holes filled."""
+    return planes.mix(planes.mixed(tile, mixing, CELL, FILL_TAPS, backend), colours, backend)
+
+
+def denoised(colours: Array, passes: tuple[Pass, ...], backend: Backend) -> Array:
+    """Colours after each of the passes in turn."""
+    for rule in passes:
+        colours = backend.pixels.denoise(colours, rule)
+    return colours

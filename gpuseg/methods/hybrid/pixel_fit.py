@@ -1,0 +1,114 @@
+"""Fit pixel classes: k-means at each count, and the one that gives the most for its borders."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuseg.base.arrays import Array
+from gpuseg.base.limits import MAX_CLASSES
+from gpuseg.base.operands.pixels import Centres
+from gpuseg.methods import k_means
+from gpuseg.methods.hybrid import calibration
+from gpuseg.methods.hybrid.pixel_classes import PixelClasses
+from gpuseg.methods.hybrid.pixel_sample import PixelSample
+
+TEMPER = 0.75  # k-means weighs points by this power of their share, so that rare colours count
+MIN_RESIDUAL = 2e-3  # of the image's variance: explaining more than this gains nothing
+SOFT = 0.5  # two classes may be one if less than this share of their gap is crossed at the border
+AMPLE_BORDER = 0.002  # of the pairs of pixels; a softer border counts no more for being longer
+PATIENCE = 3  # further centres that are tried after the best count so far
+
+
+class CountCues(NamedTuple):
+    """How well a set of classes describes an image."""
+
+    residual: float  # the log volume of the colours within classes, against that of all
+    border: float  # the share of neighbouring pixels in different classes
+    softness: float  # the number of borders that lie on no edge, such as along a ramp of light
+    classes: float
+
+
+class Candidate(NamedTuple):
+    centres: Centres
+    cues: CountCues
+
+    def score(self, detail: float = 0) -> float:
+        """The log odds, up to a constant, that these are the right classes."""
+        weights = calibration.weights("pixel count", CountCues._fields)
+        per_class = weights[-1] * (np.exp(-2 * detail) - 1)
+        return float(weights @ self.cues + per_class * self.cues.classes)
+
+
+def fit(sample: PixelSample, count: int | None, detail: float) -> PixelClasses:
+    """The best classes, or the best `count` of them if there are so many colours."""
+    if count is None:
+        tried, chosen = search(sample, detail)
+        best = tried[chosen]
+    else:
+        found = [one for group in islice(candidates(sample), count + 1) for one in group]
+        best = max(found, key=lambda one: (-abs(one.cues.classes - count), one.score()))
+    return PixelClasses(sample.colours, sample.passes, best.centres)
+
+
+def search(sample: PixelSample, detail: float) -> tuple[list[Candidate], int]:
+    """The best candidate for 1, 2, 3 ... centres, and the index of the best of those.
+
+    Where there is no noise every colour is a class, however little it covers.
+    """
+    groups = islice(candidates(sample), 1 if sample.white_noise else MAX_CLASSES)
+    if not sample.passes:
+        tried = [group[0] for group in groups]
+        return tried, len(tried) - 1
+    tried, chosen = [], 0
+    for index, group in enumerate(groups):
+        tried.append(max(group, key=lambda one: one.score(detail)))
+        if tried[index].score(detail) > tried[chosen].score(detail):
+            chosen = index
+        if index - chosen >= PATIENCE:
+            break
+    return tried, chosen
+
+
+def candidates(sample: PixelSample) -> Iterator[list[Candidate]]:
+    """For 1, 2, 3 ... centres: a class for each, and then with the softest borders removed."""
+    points, weights = sample.points, sample.weights
+    for centres in islice(k_means.growing(points, weights**TEMPER), MAX_CLASSES + 1):
+        centres = centres[np.argsort(centres[:, 0], kind="stable")].round()
+        nearest = [k_means.nearest_centres(part, centres) for part in (points, sample.neighbours, sample.further)]
+        if len(np.unique(nearest[0])) < len(centres):
+            return
+        classes, group = np.arange(len(centres)), []
+        while True:
+            cues, sharpness = _weigh(sample, *(classes.take(part) for part in nearest))
+            group.append(Candidate(Centres(centres.astype(np.int16), classes.astype(np.uint8)), cues))
+            if sharpness.min() >= SOFT:
+                break
+            kept, gone = np.unravel_index(sharpness.argmin(), sharpness.shape)
+            classes = np.where(classes == gone, kept, classes - (classes > gone))
+        yield group
+
+
+def _weigh(sample: PixelSample, own: Array, beside: Array, further: Array) -> tuple[CountCues, Array]:
+    """The cues of the points' classes, and the sharpness (K, K) of each border, or 1 for none."""
+    points, weights, count = sample.points, sample.weights, int(own.max()) + 1
+    means = k_means.sums(own, points, weights, count) / np.bincount(own, weights)[:, None]
+    within, total = ((x.T * weights) @ x for x in (points - means[own], points - weights @ points))
+    floor = np.eye(len(total)) * (MIN_RESIDUAL * np.trace(total) + 1e-6)
+
+    way, point = np.nonzero(further != own)
+    ours, theirs = own[point], further[way, point]
+    gaps = means[theirs] - means[ours]
+    crossed = ((sample.further[way, point] - points[point]) * gaps).sum(1) / np.square(gaps).sum(1)
+    pairs, shares = np.minimum(ours, theirs) * count + np.maximum(ours, theirs), weights[point] / 2
+    lengths = np.bincount(pairs, shares, count * count)
+    steps = np.bincount(pairs, shares * crossed, count * count)
+    sharpness = np.divide(steps, lengths, out=np.ones(count * count), where=lengths > 0).clip(0, 1)
+    cues = CountCues(
+        residual=np.linalg.slogdet(within + floor)[1] - np.linalg.slogdet(total + floor)[1],
+        border=(beside != own).mean(0) @ weights,
+        softness=np.square(1 - sharpness) @ (lengths / (lengths + AMPLE_BORDER)),
+        classes=count,
+    )
+    return cues, sharpness.reshape(count, count)

@@ -1,0 +1,140 @@
+"""Find the surround in a sample: a large area that is far flatter than the rest, and ends."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from gpuseg.backends.base import Backend
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.levels import TOP_LEVEL
+from gpuseg.base.operands.linear import FULL_WEIGHT
+from gpuseg.methods import planes
+from gpuseg.methods.base import Tile
+from gpuseg.methods.hybrid.surround import BLOCK, MAX_SURROUNDS, Surround
+
+FLATTER = 5  # times than the rest of the image, at least
+TYPICAL = (0.5, 0.75, 0.9, 0.97)  # quantiles of contrast, tried in turn as that of the rest
+MIN_SHARE = 0.02  # of the image, in one flat piece
+MIN_REST = 0.01  # of the image, and at least MIN_BLOCKS, away from the surround's rim
+MIN_BLOCKS = 16
+MAX_FLAT_RIM = 0.3  # the share of the blocks just beyond a surround that may be as flat as it
+TAIL, MARGIN = 0.01, 0.25  # a box spans these quantiles of the colours, and so much more each way
+MAX_WIDTH = 0.55  # of its brightness, against the rest's variation between blocks or within them
+MAX_STRAY = 0.005  # the share of the rest that a surround may take
+RADII = (0, 1, 3)  # tried in turn
+
+
+class _Blocks(NamedTuple):
+    """Host arrays over a tile's blocks."""
+
+    contrast: Array  # the range of brightness in a block, or its step to the next if greater
+    middle: Array  # of that range
+    usable: Array  # wholly valid, and not set aside
+
+    @property
+    def outermost(self) -> Array:
+        """The blocks at or near the edge of the usable ones."""
+        return ndimage.maximum_filter(~self.usable, 7, mode="constant", cval=True)
+
+
+def find(tile: Tile, most: int, backend: Backend) -> list[Surround]:
+    """Up to `most` surrounds of a tile of planes, the flattest first."""
+    found: list[Surround] = []
+    blocks = _measure(tile, backend)
+    while len(found) < min(most, MAX_SURROUNDS) and blocks.usable.any():
+        limits = np.unique(np.quantile(blocks.contrast[blocks.usable], TYPICAL) // FLATTER)
+        tries = (_try(tile, blocks, limit, backend) for limit in limits[::-1])
+        if (result := next(filter(None, tries), None)) is None:
+            break
+        found.append(result[0])
+        blocks = blocks._replace(usable=result[1])
+    return found
+
+
+def set_aside(tile: Tile, surrounds: list[Surround], backend: Backend) -> Tile:
+    """The tile without the surrounds, nor their rims and the ink or dust on them."""
+    for surround in surrounds:
+        taken = surround.pixels(tile, backend)
+        tile = planes.without(tile, taken | backend.upload(_covered(_shares(taken, backend))))
+    return tile
+
+
+def _try(tile: Tile, blocks: _Blocks, limit: float, backend: Backend) -> tuple[Surround, Array] | None:
+    """The surround that holds the largest piece up to `limit` in contrast, and the usable rest."""
+    flat, total = blocks.usable & (blocks.contrast <= limit), np.count_nonzero(blocks.usable)
+    if np.count_nonzero(flat) < MIN_SHARE * total:
+        return None
+    pieces = ndimage.label(flat)[0]
+    sizes = np.bincount(pieces[flat])
+    outer = np.unique(pieces[flat & blocks.outermost])
+    if not len(outer):
+        return None
+    piece = pieces == outer[sizes[outer].argmax()]
+    if np.count_nonzero(piece) < max(MIN_SHARE * total, MIN_BLOCKS / 2):
+        return None
+    low, high = _box(tile, piece, backend)
+    others = blocks.usable & ~_dilated(piece, 2)
+    if np.count_nonzero(others) < max(MIN_REST * total, MIN_BLOCKS):
+        return None
+    if high[0] - low[0] > MAX_WIDTH * max(blocks.middle[others].std(), np.median(blocks.contrast[others])):
+        return None
+    for radius in RADII:
+        surround = Surround(low, high, radius)
+        shares = _shares(surround.pixels(tile, backend), backend)
+        parts = ndimage.label(shares >= FULL_WEIGHT // 2)[0]
+        large = np.bincount(parts.ravel()) >= MIN_SHARE * total
+        body = large[parts] & (parts > 0)
+        rest = blocks.usable & ~_dilated(body, 2)
+        if shares[rest].sum() <= MAX_STRAY * FULL_WEIGHT * np.count_nonzero(rest):
+            break
+    rim, contrast = rest & _dilated(body, 3), blocks.contrast
+    if not body.any() or np.count_nonzero(rest) < max(MIN_REST * total, MIN_BLOCKS):
+        return None
+    own = np.median(contrast[piece])
+    if np.median(contrast[rest]) <= FLATTER * own or not rim.any():
+        return None
+    if np.mean(contrast[rim] <= 2 * own) > MAX_FLAT_RIM:
+        return None
+    return surround, rest & (shares < FULL_WEIGHT // 2)
+
+
+def _measure(tile: Tile, backend: Backend) -> _Blocks:
+    xp, low = backend.xp, tile.levels[0]
+    high = low
+    for _ in range(BLOCK.bit_length() - 1):
+        low, high = xp.minimum(low[::2], low[1::2]), xp.maximum(high[::2], high[1::2])
+    for _ in range(BLOCK.bit_length() - 1):
+        low, high = xp.minimum(low[:, ::2], low[:, 1::2]), xp.maximum(high[:, ::2], high[:, 1::2])
+    low, high = backend.download(xp.stack([low, high]))
+    contrast, middle = high - low, (high + low) // 2
+    for near, far in ((contrast, middle), (contrast.T, middle.T)):
+        near[:-1] = np.maximum(near[:-1], np.abs(np.diff(far, axis=0)))
+    if tile.valid is None:
+        return _Blocks(contrast, middle, np.ones(contrast.shape, bool))
+    return _Blocks(contrast, middle, _shares(~tile.valid, backend) == 0)
+
+
+def _box(tile: Tile, piece: Array, backend: Backend) -> tuple[Array, Array]:
+    """Bounds on the colours of a piece, from some of its pixels."""
+    rng = np.random.default_rng(0)
+    rows, columns = BLOCK * rng.choice(np.argwhere(piece), 4096).T + rng.integers(BLOCK, size=(2, 4096))
+    colours = backend.download(tile.levels[:, backend.upload(rows), backend.upload(columns)])
+    low, high = np.quantile(colours, (TAIL, 1 - TAIL), axis=1)
+    room = MARGIN * (high - low)
+    low, high = np.clip([np.floor(low - room), np.ceil(high + room)], 0, TOP_LEVEL).astype(np.int16)
+    return low, high
+
+
+def _shares(pixels: Array, backend: Backend) -> Array:
+    return backend.download(planes.valid_shares(pixels, BLOCK))
+
+
+def _covered(shares: Array) -> Array:
+    """The pixels of the blocks that lie among blocks of mostly surround."""
+    among = ndimage.uniform_filter(shares.astype(np.float32), 3) >= 0.6 * FULL_WEIGHT
+    return planes.grown(among, BLOCK)
+
+
+def _dilated(blocks: Array, radius: int) -> Array:
+    return ndimage.maximum_filter(blocks, 2 * radius + 1)

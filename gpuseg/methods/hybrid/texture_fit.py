@@ -1,0 +1,138 @@
+"""Fit texture classes: propose too many, merge them, and stop where the evidence says."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.claims import Claims
+from gpuseg.base.operands.texture import Projection
+from gpuseg.methods.hybrid import calibration, merges, projection, proposals, selection, stages
+from gpuseg.methods.hybrid.cells import CellGrid
+from gpuseg.methods.hybrid.merges import PairCues, Step
+from gpuseg.methods.hybrid.mixture import Mixture
+from gpuseg.methods.hybrid.projection import Blocks
+from gpuseg.methods.hybrid.scene import Scene
+from gpuseg.methods.hybrid.smoothing import Smoothing
+from gpuseg.methods.hybrid.texture_classes import TextureClasses
+
+
+SPARE_PROPOSALS = 8  # beyond twice the number of classes asked for
+CROWDED, MAX_DOUBLED = 0.6, 96  # if this share of the proposals are classes, others shared one
+STRONGEST = 3  # merges that show how far apart an image's classes are
+DETAIL = 4  # steps in the log odds of several classes, to one of the `detail` setting
+
+
+class ThresholdCues(NamedTuple):
+    """What the evidence needed to keep two classes apart depends on."""
+
+    constant: Array
+    strongest: Array  # the mean evidence of the STRONGEST merges
+    classes: Array  # the log of their number before the merge
+
+
+class SeveralCues(NamedTuple):
+    """Whether an image has several textures at all."""
+
+    constant: float
+    evidence: float  # of the strongest merge, whose own cues are the next two
+    distance: float
+    sharpness: float
+    ratio: float
+    cells: float  # the log of their number
+    few: float  # one over its root
+
+
+class Recipe(NamedTuple):
+    """How one of the two texture levels is modelled."""
+
+    name: str
+    directed: bool  # whether a texture's direction counts
+    dimensions: int  # of the classes' models; more gain little, and cost their square
+    proposals: float  # as a share of the setting
+
+
+LARGE_CELLS = Recipe("large cells", True, 28, 1)
+SMALL_CELLS = Recipe("small cells", False, 8, 0.5)
+
+
+@dataclass(frozen=True)
+class TextureFit:
+    """A sample's classes at every count, from the proposals down to one."""
+
+    recipe: Recipe
+    grid: CellGrid  # with projected features
+    projection: Projection
+    noise: Array  # (D, D): the least covariance of a class
+    ratio: float  # of the variance across the image to that within a class, on the best axis
+    steps: list[Step]
+    evidence: Array  # the log odds, up to a constant, that each merge joins different classes
+    seed: int
+
+    @classmethod
+    def of(cls, recipe: Recipe, grid: CellGrid, blocks: Blocks, count: int, seed: int) -> Self:
+        """Start from `count` proposals."""
+        backend, basis = grid.pyramid.backend, np.eye(len(grid.features), dtype=np.float32)
+        basis = basis if recipe.directed else projection.bases(grid)[0]
+        axes, ratios = projection.learn(blocks, basis, recipe.dimensions)
+        rounded, noise = projection.rounded(blocks, axes)
+        grid = replace(grid, features=backend.texture.project(grid.features, rounded))
+        voters = np.tensordot(axes.astype(np.float32), blocks.features, 1)
+        labels = proposals.propose(voters, blocks.known, count, seed, backend)
+        weights = calibration.weights(f"{recipe.name} merge", PairCues._fields)
+        steps = merges.merge_all(Mixture(grid, noise, labels), weights)
+        evidence = np.array([step.cues[0] @ weights for step in steps[:-1]])
+        return cls(recipe, grid, rounded, noise, float(ratios[0]), steps, evidence, seed)
+
+    def cut(self, detail: float) -> int:
+        """The index of the first step whose merge would join two real classes, or the last."""
+        if not len(self.evidence) or self._log_odds("several", self.several_cues()) + DETAIL * detail < 0:
+            return len(self.evidence)
+        weights = calibration.weights(f"{self.recipe.name} threshold", ThresholdCues._fields)
+        counts = np.array([len(step.moments) for step in self.steps[:-1]])
+        margins = self.evidence - weights @ threshold_cues(self.evidence, counts) + detail
+        return int(np.argmax(margins >= min(0, margins.max())))
+
+    def several_cues(self) -> SeveralCues:
+        """What tells several textures from one. There must have been a merge."""
+        strongest = PairCues(*self.steps[self.evidence.argmax()].cues[0])
+        cells = np.log(np.count_nonzero(self.grid.known))
+        return SeveralCues(1, self.evidence.max(), strongest.distance, strongest.sharpness, np.log(self.ratio + 0.1), cells, np.exp(-cells / 2))
+
+    def classes(self, count: int | None, detail: float) -> TextureClasses:
+        """`count` classes, or those at the cut, with a model of each at every finer size."""
+        grid, pyramid = self.grid, self.grid.pyramid
+        if count is None:
+            chosen = selection.thick(grid, self.noise, self.steps[self.cut(detail)])
+        else:
+            chosen = selection.counted(grid, self.noise, self.steps, count)
+        examples = stages.Examples.of(grid.sample, pyramid, chosen.labels, grid.known)
+        cell, n_planes = pyramid.scale, len(pyramid.at(1))
+        fine = tuple(
+            stages.fit_stage(examples.draw(size, self.seed), n_planes, size, cell, self.recipe.directed)
+            for size in stages.sizes(cell)
+        )
+        box = np.zeros((chosen.size, n_planes), np.int16)
+        none = Claims(box, box, np.zeros((chosen.size, chosen.size), bool))
+        parts = self.projection, chosen.classes, Smoothing(), fine
+        return TextureClasses(cell, len(pyramid.steps), *parts, none, none)
+
+    def _log_odds(self, decision: str, cues: SeveralCues) -> float:
+        return float(calibration.weights(f"{self.recipe.name} {decision}", cues._fields) @ cues)
+
+
+def fit(scene: Scene, recipe: Recipe, cell: int, proposed: int, wanted: int | None) -> TextureFit:
+    """Merge from too many proposals, and start again with more if they were not too many."""
+    count = max(round(recipe.proposals * proposed), 2 * wanted + SPARE_PROPOSALS if wanted else 2)
+    while True:
+        found = TextureFit.of(recipe, *scene.cells(cell), count, scene.seed)
+        if wanted or 2 * count > MAX_DOUBLED or len(found.steps[found.cut(0)].moments) <= CROWDED * count:
+            return found
+        count *= 2
+
+
+def threshold_cues(evidence: Array, counts: Array) -> Array:
+    """The `ThresholdCues` (3, n) of each merge in a sequence, made among so many classes."""
+    strongest = np.sort(evidence)[-STRONGEST:].mean()
+    return np.array(ThresholdCues(np.ones(len(counts)), np.full(len(counts), strongest), np.log(counts)))
