@@ -9,7 +9,7 @@ import pytest
 
 import gpuseg
 from gpuseg.base.windows import Window, cover
-from gpuseg.io.readers.raster import Selection
+from gpuseg.io.readers.raster import ReadOptions
 from gpuseg.io.readers.slide import SlideRaster
 
 FORMATS = Path(__file__).parents[2] / "shared" / "formats"
@@ -47,7 +47,7 @@ def test_reads_as_expected(name):
 
 def test_openslide_agrees_with_gdal():
     pytest.importorskip("openslide")
-    slide, image = SlideRaster(SLIDE, Selection()), gpuseg.open(SLIDE)
+    slide, image = SlideRaster(SLIDE, ReadOptions()), gpuseg.open(SLIDE)
     window = Window(900, 700, 1500, 1400)
     assert (slide.shape, slide.georeference) == (image.shape, image.georeference)
     assert np.abs(np.int16(slide.read(window).values) - image.read(window).values).mean() < 0.5

@@ -303,14 +303,14 @@ def test_a_slide_without_the_extra_names_it(tmp_path, monkeypatch):
 
 def test_openslide_reads_levels(tmp_path):
     pytest.importorskip("openslide")
-    from gpuseg.io.readers.raster import Selection
+    from gpuseg.io.readers.raster import ReadOptions
     from gpuseg.io.readers.slide import SlideRaster
 
     values = noise(128, 192, 3)
     with tifffile.TiffWriter(tmp_path / "a.tif") as writer:
         writer.write(values, tile=(32, 32), metadata=None)
         writer.write(values[::2, ::2], tile=(32, 32), subfiletype=1, metadata=None)
-    slide = SlideRaster(tmp_path / "a.tif", Selection(bands=(3,), level=1))
+    slide = SlideRaster(tmp_path / "a.tif", ReadOptions(bands=(3,), level=1))
     assert_array_equal(slide.read(Window(5, 7, 60, 90)).values, values[10:120:2, 14:180:2, 2:])
     assert slide.georeference.downsample == (2, 2)
 

@@ -15,8 +15,8 @@ from scipy.ndimage import binary_dilation
 from skimage.measure import label
 
 import gpuseg
+from gpuseg.regions.connected import ConnectedRegions
 from gpuseg.regions.outlines import outlines
-from gpuseg.regions.survey import Survey
 
 CASES = [
     (shape, size, block)
@@ -25,8 +25,8 @@ CASES = [
 ]
 
 
-def survey_of(labels, block):
-    return Survey(streamed(labels, block).tiles, labels.shape[1])
+def regions_of(labels, block):
+    return ConnectedRegions(streamed(labels, block).tiles, labels.shape[1])
 
 
 def assembled(blocks, shape):
@@ -44,7 +44,7 @@ def signed_area(ring):
 @pytest.mark.parametrize(("shape", "size", "block"), CASES)
 def test_ids_are_the_4_connected_components_in_reading_order(shape, size, block):
     labels = blobs(shape, size)
-    ids = assembled(survey_of(labels, block).ids(), shape)
+    ids = assembled(regions_of(labels, block).ids(), shape)
     np.testing.assert_array_equal(ids, label(labels, connectivity=1))
 
 
@@ -71,7 +71,7 @@ def test_more_than_65535_ids_survive(tmp_path, name):
 @pytest.mark.parametrize(("shape", "size", "block"), CASES)
 def test_no_small_region_is_left_but_islands(shape, size, block):
     labels, least = blobs(shape, size), 12
-    sieved = assembled(survey_of(labels, block).sieved(least), shape)
+    sieved = assembled(regions_of(labels, block).sieved(least), shape)
     np.testing.assert_array_equal(sieved == 0, labels == 0)
     before, after = label(labels, connectivity=1), label(sieved, connectivity=1)
     was_large = np.bincount(before.ravel())[before] >= least
@@ -83,9 +83,9 @@ def test_no_small_region_is_left_but_islands(shape, size, block):
 def test_a_small_region_joins_the_neighbour_that_it_borders_most():
     labels = np.ones((20, 20), np.uint8)
     labels[:, 14:], labels[8:11, 13:18] = 2, 3
-    sieved = assembled(survey_of(labels, 9).sieved(16), labels.shape)
+    sieved = assembled(regions_of(labels, 9).sieved(16), labels.shape)
     np.testing.assert_array_equal(sieved, np.where(labels == 3, 2, labels))
-    np.testing.assert_array_equal(assembled(survey_of(labels, 9).sieved(15), (20, 20)), labels)
+    np.testing.assert_array_equal(assembled(regions_of(labels, 9).sieved(15), (20, 20)), labels)
 
 
 def test_the_minimum_size_changes_the_labels_and_every_product(tmp_path):
@@ -108,8 +108,8 @@ def test_the_minimum_size_changes_the_labels_and_every_product(tmp_path):
 @pytest.mark.parametrize(("shape", "size", "block"), CASES)
 def test_outlines_are_simple_rings_round_exactly_the_region(shape, size, block, values):
     labels = blobs(shape, size, values)
-    survey, ids = survey_of(labels, block), label(labels, connectivity=1)
-    traced = dict(outlines(survey.ids(), shape, survey.bottoms))
+    regions, ids = regions_of(labels, block), label(labels, connectivity=1)
+    traced = dict(outlines(regions.ids(), shape, regions.bottoms))
     assert sorted(traced) == list(range(1, ids.max() + 1))
     for region, rings in traced.items():
         areas = [signed_area(ring) for ring in rings]

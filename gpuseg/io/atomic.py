@@ -15,7 +15,7 @@ from gpuseg.io.destinations import Inputs, check_destinations, folder_of, sideca
 ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
-class Staging:
+class StagedFiles:
     """Files under hidden names, each in the folder that it is meant for."""
 
     def __init__(self) -> None:
@@ -34,21 +34,21 @@ class Staging:
 
 
 @contextmanager
-def staged(paths: Sequence[Path], inputs: Inputs, overwrite: bool) -> Iterator[Staging]:
+def staged(paths: Sequence[Path], inputs: Inputs, overwrite: bool) -> Iterator[StagedFiles]:
     """Check `paths`, and move what the block creates into place if it ends without an error."""
     check_destinations(paths, inputs, overwrite)
-    staging = Staging()
+    staged_files = StagedFiles()
     with unwinding_on_termination():
         try:
-            yield staging
-            check_destinations(list(staging.parts), inputs, overwrite)  # hours may have passed
+            yield staged_files
+            check_destinations(list(staged_files.parts), inputs, overwrite)  # hours may have passed
             with _signals_caught([signal.SIGINT, *ENDING_SIGNALS], lambda: None):
-                for stale in [old for path in staging.parts for old in sidecars(path, inputs)]:
+                for stale in [old for path in staged_files.parts for old in sidecars(path, inputs)]:
                     stale.unlink(missing_ok=True)
-                for path, part in staging.parts.items():
+                for path, part in staged_files.parts.items():
                     part.replace(os.path.realpath(path))
         finally:
-            for part in staging.parts.values():
+            for part in staged_files.parts.values():
                 part.unlink(missing_ok=True)
 
 

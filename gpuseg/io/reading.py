@@ -18,7 +18,7 @@ from gpuseg.io.conversions import ColourCodes, Decibels, WithNodata
 from gpuseg.io.image import Image
 from gpuseg.io.inputs import as_source
 from gpuseg.io.readers import encoded, raw, slide
-from gpuseg.io.readers.raster import Raster, Selection
+from gpuseg.io.readers.raster import Raster, ReadOptions
 from gpuseg.io.upright import Upright
 
 PICTURES = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG"}
@@ -70,14 +70,14 @@ def open(
     """
     if nodata is not None and (isinstance(nodata, bool) or not isinstance(nodata, Real)):
         raise ValueError(f"nodata must be a number, not {nodata!r}")
-    selection = Selection(
+    options = ReadOptions(
         _as_bands(bands),
         whole_number("level", level, 0, MOST) or 0,
         whole_number("plane", plane, 0, MOST),
         whole_number("channel_axis", channel_axis, -3, 2),
         own_nodata=nodata is None,
     )
-    raster = _open_raster(path, selection)
+    raster = _open_raster(path, options)
     pixels, invalid = _upright(raster), list(raster.invalid)
     if nodata is not None:
         pixels = WithNodata(pixels, nodata)
@@ -98,7 +98,7 @@ def open(
         invalid.append("0 or less, which has no logarithm")
     for notice in raster.notices:
         warnings.warn(f"{raster.path.name}: {notice}", ImageNotice, stacklevel=2)
-    return _image(raster, pixels, mask, selection, invalid, bool(log), bool(skip_glass))
+    return _image(raster, pixels, mask, options, invalid, bool(log), bool(skip_glass))
 
 
 def open_labels(path: str | os.PathLike[str]) -> Image:
@@ -106,14 +106,14 @@ def open_labels(path: str | os.PathLike[str]) -> Image:
 
     In an 8-bit RGB file each colour is one label, and a grey keeps its value.
     """
-    selection = Selection(stored=True)
-    raster = _open_raster(path, selection)
+    options = ReadOptions(stored=True)
+    raster = _open_raster(path, options)
     pixels = _upright(raster)
     if pixels.shape[2] == 3 and pixels.dtype == np.uint8:
         pixels = ColourCodes(pixels)
     if pixels.shape[2] != 1:
         raise ValueError(f"labels and masks have one band, but {raster.path} has {pixels.shape[2]}")
-    return _image(raster, pixels, None, selection, list(raster.invalid))
+    return _image(raster, pixels, None, options, list(raster.invalid))
 
 
 def _as_bands(bands: Iterable[int] | None) -> tuple[int, ...] | None:
@@ -125,7 +125,7 @@ def _as_bands(bands: Iterable[int] | None) -> tuple[int, ...] | None:
     return tuple(whole_number("a band", band, 1, MOST) or 0 for band in given)
 
 
-def _open_raster(name: str | os.PathLike[str], selection: Selection) -> Raster:
+def _open_raster(name: str | os.PathLike[str], options: ReadOptions) -> Raster:
     if "://" in os.fspath(name) and not Path(name).exists():
         raise OSError("only local files can be read: download the image first")
     path = Path(name).absolute()  # so that it is found from any folder, and is never a URL
@@ -134,16 +134,16 @@ def _open_raster(name: str | os.PathLike[str], selection: Selection) -> Raster:
     with path.open("rb") as file:
         start = file.read(len(NPY))
     if path.suffix.lower() in slide.SUFFIXES:
-        return slide.SlideRaster(path, selection)
+        return slide.SlideRaster(path, options)
     if start.startswith(TIFFS):
         from gpuseg.io.readers.tiff import open_tiff
 
-        return open_tiff(path, selection)
+        return open_tiff(path, options)
     if start == NPY:
-        return raw.open_npy(path, selection)
+        return raw.open_npy(path, options)
     for signature, driver in PICTURES.items():
         if start.startswith(signature):
-            return encoded.open_picture(path, driver, selection)
+            return encoded.open_picture(path, driver, options)
     raise OSError(
         f"{path} is not a PNG, JPEG, TIFF, .npy or slide file"
         + (": convert it to a tiled TIFF" if start else ": it is empty")
@@ -158,18 +158,18 @@ def _image(
     raster: Raster,
     pixels: Source,
     mask: Source | None,
-    selection: Selection,
+    options: ReadOptions,
     invalid: list[str],
     log: bool = False,
     skip_glass: bool = False,
 ) -> Image:
     place = raster.georeference.transposed() if raster.orientation >= 5 else raster.georeference
-    reading = {"bands": list(selection.bands or ()), "level": selection.level}
+    reading = {"bands": list(options.bands or ()), "level": options.level}
     reading |= {"log": log, "skip_glass": skip_glass}
     invalid += ["NaN or infinite"] * (raster.dtype.kind == "f")
     choices = {
-        "level": str(selection.level) * (len(raster.levels) > 1),
-        "plane": f"{selection.plane} of 0 to {raster.planes - 1}" * (raster.planes > 1),
+        "level": str(options.level) * (len(raster.levels) > 1),
+        "plane": f"{options.plane} of 0 to {raster.planes - 1}" * (raster.planes > 1),
         "orientation": f"{raster.orientation}, turned upright" * (raster.orientation > 1),
         "values": "10 log10 of those stored" * log,
         "invalid": "; ".join(invalid) or "no pixel",

@@ -21,14 +21,14 @@ from gpuseg.base.sources import Source
 from gpuseg.base.streams import LabelStream
 from gpuseg.base.windows import Window
 from gpuseg.io import labels as given
-from gpuseg.io.atomic import Staging, blamed_on, staged
+from gpuseg.io.atomic import StagedFiles, blamed_on, staged
 from gpuseg.io.destinations import Inputs, PathLike, folder_of
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.inputs import as_source
 from gpuseg.io.outputs import GEOTIFF, NO_IDS_IN_PNG, OME, Outputs, has_suffix
-from gpuseg.io.spool import Spool
+from gpuseg.io.tile_store import TileStore
 from gpuseg.io.writers import cog, npy, ome, png
-from gpuseg.regions.survey import Survey
+from gpuseg.regions.connected import ConnectedRegions
 
 TAG_NAME = re.compile(r"\w{1,64}", re.ASCII)
 PLAIN_TEXT = re.compile(r"[!-~]([ -~]*[!-~])?")  # that every format's tags give back unchanged
@@ -100,15 +100,15 @@ def write(
         | dict(settings or {})
     )
     inputs = Inputs(files_of([origin, image]))
-    with staged(outputs.paths, inputs, overwrite) as staging, ExitStack() as spools:
+    with staged(outputs.paths, inputs, overwrite) as staged_files, ExitStack() as stores:
         dtype = np.uint8 if stream else given.storage_type(origin)
         _check_formats(outputs, shape, dtype, min_size)
-        job = _Job(shape, image, opened, tags, staging, spools, progress)
+        job = _Job(shape, image, opened, tags, staged_files, stores, progress)
         tiles = stream or given.tiles(origin)
-        raster = job.spool("labels", tiles, dtype, outputs.labels)
+        raster = job.store("labels", tiles, dtype, outputs.labels)
         if min_size:
-            sieved = job.survey(raster).sieved(min_size)
-            raster = job.spool("small regions", sieved, dtype, outputs.labels)
+            sieved = job.regions(raster).sieved(min_size)
+            raster = job.store("small regions", sieved, dtype, outputs.labels)
         job.write_products(outputs, raster, stream.n_classes if stream else 0)
         job.write_raster(outputs.labels, raster)
 
@@ -121,25 +121,27 @@ class _Job:
     image: Source | None
     opened: Any  # the image or the labels; if that is a file, it says where the pixels lie
     tags: dict[str, str]
-    staging: Staging
-    spools: ExitStack
+    staged_files: StagedFiles
+    stores: ExitStack
     progress: bool
 
     @property
     def reference(self) -> Georeference:
         return getattr(self.opened, "georeference", None) or Georeference()
 
-    def spool(
+    def store(
         self, step: str, tiles: Iterable[tuple[Window, Array]], dtype: DTypeLike, path: Path
-    ) -> Spool:
+    ) -> TileStore:
         """Gather tiles on the disk that `path` is on."""
         with blamed_on(path):
-            spool = Spool(self.shape, dtype, folder_of(path), pyramid=has_suffix(path, *GEOTIFF))
-            self.spools.enter_context(spool).fill(self.tracked(step, tiles))
-        return spool
+            store = TileStore(
+                self.shape, dtype, folder_of(path), pyramid=has_suffix(path, *GEOTIFF)
+            )
+            self.stores.enter_context(store).fill(self.tracked(step, tiles))
+        return store
 
-    def survey(self, raster: Spool) -> Survey:
-        return Survey(lambda: self.tracked("regions", raster.blocks()), self.shape[1])
+    def regions(self, raster: TileStore) -> ConnectedRegions:
+        return ConnectedRegions(lambda: self.tracked("regions", raster.blocks()), self.shape[1])
 
     def tracked(
         self, step: str, tiles: Iterable[tuple[Window, Array]]
@@ -157,8 +159,8 @@ class _Job:
                 yield window, values
                 bar.update(values.size)
 
-    def write_raster(self, path: Path, raster: Spool) -> None:
-        with self.staging.create(path) as file:
+    def write_raster(self, path: Path, raster: TileStore) -> None:
+        with self.staged_files.create(path) as file:
             if has_suffix(path, *OME):
                 ome.write(file, raster, self.reference, self.tags)
             elif has_suffix(path, ".png"):
@@ -166,26 +168,26 @@ class _Job:
             elif has_suffix(path, ".npy"):
                 npy.write(file, raster)
             elif sidecar := cog.write(file, raster, self.reference, self.tags):
-                with self.staging.create(Path(f"{path}.aux.xml")) as extra:
+                with self.staged_files.create(Path(f"{path}.aux.xml")) as extra:
                     extra.write(sidecar)
 
-    def write_products(self, outputs: Outputs, raster: Spool, n_classes: int) -> None:
+    def write_products(self, outputs: Outputs, raster: TileStore, n_classes: int) -> None:
         from gpuseg.io.writers import geojson, overlay, table
 
-        survey = self.survey(raster) if outputs.regions or outputs.polygons else None
-        if survey and outputs.regions:
-            ids = self.spool("region ids", survey.ids(), np.uint32, outputs.regions)
+        regions = self.regions(raster) if outputs.regions or outputs.polygons else None
+        if regions and outputs.regions:
+            ids = self.store("region ids", regions.ids(), np.uint32, outputs.regions)
             self.write_raster(outputs.regions, ids)
-        if survey and outputs.polygons:
-            with self.staging.create(outputs.polygons) as file:
-                geojson.write(file, survey, self.shape, self.reference)
+        if regions and outputs.polygons:
+            with self.staged_files.create(outputs.polygons) as file:
+                geojson.write(file, regions, self.shape, self.reference)
         if self.image and outputs.overlay:
-            with self.staging.create(outputs.overlay) as file:
+            with self.staged_files.create(outputs.overlay) as file:
                 overlay.write(file, outputs.overlay, self.image, raster)
         if outputs.csv:
             numbers = range(1, self.image.shape[2] + 1) if self.image else ()
             names = getattr(self.opened, "band_names", None) if self.image else None
-            with self.staging.create(outputs.csv) as file:
+            with self.staged_files.create(outputs.csv) as file:
                 names = names or [f"band {number}" for number in numbers]
                 table.write(file, raster, self.image, names, self.reference, n_classes)
 

@@ -53,7 +53,7 @@ def save(
         "high": labeller.value_map.high,
         **{CLASSIFIER + name: array for name, array in labeller.classifier.to_arrays().items()},
     }
-    with staged([path], Inputs(), overwrite) as staging, staging.create(path) as file:
+    with staged([path], Inputs(), overwrite) as staged_files, staged_files.create(path) as file:
         np.savez(file, **arrays)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpuseg.base.arrays import Array
-from gpuseg.regions.survey import Blocks
+from gpuseg.regions.connected import Blocks
 
 # A corner has a horizontal and a vertical arm, and its outline leaves along one of them.
 CORNER = np.dtype(

@@ -9,7 +9,7 @@ from rasterio.io import DatasetReader
 
 from gpuseg.base.arrays import Array
 from gpuseg.base.sources import Pixels
-from gpuseg.io.readers.raster import Selection, equal_to, real
+from gpuseg.io.readers.raster import ReadOptions, equal_to, real
 
 RGB = ("red", "green", "blue")
 UNNAMED = (ColorInterp.undefined, ColorInterp.gray, ColorInterp.palette)
@@ -22,7 +22,7 @@ class Bands:
     """
 
     def __init__(
-        self, dataset: DatasetReader, pages: int, selection: Selection, indexed: bool
+        self, dataset: DatasetReader, pages: int, options: ReadOptions, indexed: bool
     ) -> None:
         kinds = dataset.colorinterp * pages
         structure = dataset.tags(ns="IMAGE_STRUCTURE") | dataset.tags(1, ns="IMAGE_STRUCTURE")
@@ -30,35 +30,35 @@ class Bands:
         self.white = (1 << int(structure.get("NBITS", 8 * self.stored.itemsize))) - 1
         # GDAL gives min-is-white images a made-up palette of 8 bits, which would lose depth.
         white_is_zero = structure.get("MINISWHITE") == "YES"
-        self.inverted = white_is_zero and not selection.stored
+        self.inverted = white_is_zero and not options.stored
         self.palette = None
-        if kinds[0] == ColorInterp.palette and indexed and not (white_is_zero or selection.stored):
+        if kinds[0] == ColorInterp.palette and indexed and not (white_is_zero or options.stored):
             self.palette = _palette(dataset)
         alphas = [band for band, kind in enumerate(kinds) if kind == ColorInterp.alpha]
         alphas = alphas if len(alphas) < len(kinds) else []
         if self.palette is None:
-            self.chosen = selection.pick_bands(len(kinds), _usual(kinds, alphas))
+            self.chosen = options.pick_bands(len(kinds), _usual(kinds, alphas))
             self.data = self.chosen
             names = [
                 text or ("" if kind in UNNAMED else kind.name)
                 for text, kind in zip(dataset.descriptions * pages, kinds, strict=True)
             ]
         else:
-            self.chosen, self.data, names = selection.pick_bands(3), [0], list(RGB)
+            self.chosen, self.data, names = options.pick_bands(3), [0], list(RGB)
             self.stored, self.white = np.dtype(np.uint8), 255
         self.names = [names[band] or f"band {band + 1}" for band in self.chosen]
         self.alphas = [band for band in alphas if band not in self.data]
-        self._find_nodata(dataset, pages, selection)
+        self._find_nodata(dataset, pages, options)
         self.needed = list(dict.fromkeys([*self.data, *self.alphas, *self.key]))
 
-    def _find_nodata(self, dataset: DatasetReader, pages: int, selection: Selection) -> None:
+    def _find_nodata(self, dataset: DatasetReader, pages: int, options: ReadOptions) -> None:
         flags = set(dataset.mask_flag_enums[0])
         self.has_mask = not flags & {MaskFlags.all_valid, MaskFlags.alpha, MaskFlags.nodata}
         declared = dict(enumerate(dataset.nodatavals * pages))
         declared = {band: v for band, v in declared.items() if v is not None and not isnan(v)}
         # A PNG's transparent colour: pixels are invalid where every band matches, not just one.
         self.key = declared if flags == {MaskFlags.per_dataset, MaskFlags.nodata} else {}
-        applies = selection.own_nodata and not self.key
+        applies = options.own_nodata and not self.key
         self.nodata = {band: v for band, v in declared.items() if applies and band in self.data}
 
     def invalid(self) -> tuple[str, ...]:

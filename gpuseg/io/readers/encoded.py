@@ -18,7 +18,7 @@ from gpuseg.io.readers import cache, gdal
 from gpuseg.io.readers.bands import Bands
 from gpuseg.io.readers.chunked import ChunkedRaster
 from gpuseg.io.readers.gdal import Dataset
-from gpuseg.io.readers.raster import Selection, damaged
+from gpuseg.io.readers.raster import ReadOptions, damaged
 
 ORIENTATION = 274  # the tag's number, in EXIF and TIFF
 PARTLY_CLEAR = 0.5  # an alpha band with more than this share between its extremes looks like data
@@ -40,16 +40,16 @@ class Layout:
     one_strip: bool = False  # compressed as a whole, so that rows decode only in order
 
 
-def open_picture(path: Path, driver: str, selection: Selection) -> "EncodedRaster":
+def open_picture(path: Path, driver: str, options: ReadOptions) -> "EncodedRaster":
     """Open a PNG or a JPEG."""
-    selection.check_level(1)
-    selection.check_plane(1)
+    options.check_level(1)
+    options.check_plane(1)
     main = Dataset(path, driver)
     with gdal.session(path), main.open() as dataset:
         levels, turn = (dataset.shape,), dataset.tags().get("EXIF_Orientation", "")
     orientation = int(turn) if turn.isdigit() else _png_orientation(path) if driver == "PNG" else 1
     layout = Layout(driver, main, [main], levels, orientation=orientation, one_strip=True)
-    return EncodedRaster(layout, selection)
+    return EncodedRaster(layout, options)
 
 
 def _png_orientation(path: Path) -> int:
@@ -63,7 +63,7 @@ def _png_orientation(path: Path) -> int:
 
 
 class EncodedRaster(ChunkedRaster):
-    def __init__(self, layout: Layout, selection: Selection) -> None:
+    def __init__(self, layout: Layout, options: ReadOptions) -> None:
         self.path, self.format, self._pages = layout.main.path, layout.format, layout.pages
         self.levels, self.planes, self.sequential = layout.levels, layout.planes, layout.one_strip
         with gdal.session(self.path):
@@ -71,16 +71,16 @@ class EncodedRaster(ChunkedRaster):
                 place = Georeference.of(dataset)
                 files = [*map(Path, dataset.files), *(page.path for page in layout.pages)]
             with layout.pages[0].open() as dataset:
-                self._describe(dataset, layout, selection)
+                self._describe(dataset, layout, options)
         self.files = tuple(dict.fromkeys([self.path, *files]))
         self._place(place, layout)
         self.cut()
         if layout.main.driver == "GTiff":
             self.notices += self._doubt_alpha()
 
-    def _describe(self, dataset: DatasetReader, layout: Layout, selection: Selection) -> None:
+    def _describe(self, dataset: DatasetReader, layout: Layout, options: ReadOptions) -> None:
         self._count = dataset.count
-        self._bands = bands = Bands(dataset, len(layout.pages), selection, layout.indexed)
+        self._bands = bands = Bands(dataset, len(layout.pages), options, layout.indexed)
         self.set_size(dataset.shape, len(bands.chosen), bands.stored)
         self.white = self.white and bands.white
         self.band_names, self.invalid = tuple(bands.names), bands.invalid()

@@ -15,7 +15,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.session import DummySession
 
-from gpuseg.io.readers.complaints import complaints
+from gpuseg.io.readers.decoder_warnings import decoder_warnings
 from gpuseg.io.readers.raster import damaged
 
 CACHE_BYTES = 32 << 20  # GDAL's own cache only passes blocks on: the chunks are cached by us
@@ -84,7 +84,7 @@ def session(path: Path) -> Iterator[None]:
         with (
             _small_cache(),
             rasterio.Env(session=DummySession(), **OPTIONS),
-            complaints("rasterio._err", BAD_JPEG) as warned,
+            decoder_warnings("rasterio._err", BAD_JPEG) as warned,
         ):
             yield
     except (RasterioError, CPLE_BaseError) as error:

@@ -12,7 +12,7 @@ from gpuseg.io.georeference import Georeference
 
 
 @dataclass(frozen=True)
-class Selection:
+class ReadOptions:
     """Which of a file's pixels to read. The fields are as in `gpuseg.open`."""
 
     bands: tuple[int, ...] | None = None

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuseg.base.sources import Pixels
 from gpuseg.base.windows import Window
-from gpuseg.io.readers.raster import Raster, Selection, damaged, real
+from gpuseg.io.readers.raster import Raster, ReadOptions, damaged, real
 
 MAPPED_BYTES = 1 << 24  # of the file that one mapping touches: its pages count as memory
 
@@ -31,35 +31,35 @@ class StoredArray:
             raise damaged(self.path, error) from error
 
 
-def open_npy(path: Path, selection: Selection) -> "RawRaster":
+def open_npy(path: Path, options: ReadOptions) -> "RawRaster":
     """Open a .npy file, which may not hold pickled objects."""
-    selection.check_plane(1)
+    options.check_plane(1)
     try:
         array = np.load(path, mmap_mode="r", allow_pickle=False)
     except Exception as error:  # a damaged header fails in many ways
         raise damaged(path, error) from error
     order: Literal["C", "F"] = "C" if array.flags.c_contiguous else "F"
     stored = StoredArray(path, array.dtype, array.offset, array.shape, order)
-    axis = -1 if selection.channel_axis is None else selection.channel_axis
-    return RawRaster("NumPy array", stored, axis, selection)
+    axis = -1 if options.channel_axis is None else options.channel_axis
+    return RawRaster("NumPy array", stored, axis, options)
 
 
 class RawRaster(Raster):
     def __init__(
-        self, format: str, stored: StoredArray, channel_axis: int, selection: Selection
+        self, format: str, stored: StoredArray, channel_axis: int, options: ReadOptions
     ) -> None:
         if len(stored.shape) not in (2, 3) or stored.dtype.kind not in "buifc":
             raise ValueError(
                 "the array must hold numbers in 2 dimensions, or 3 with channels, "
                 f"not {stored.dtype} in shape {stored.shape}"
             )
-        selection.check_level(1)
+        options.check_level(1)
         self.path, self.files, self.format = stored.path, (stored.path,), format
         self._stored, self._channel_axis = stored, channel_axis
         array = self._map()
-        self._bands = selection.pick_bands(array.shape[2]) if selection.bands else slice(None)
-        self.set_size(array.shape[:2], len(selection.bands or array[:1, :1].T), stored.dtype)
-        numbers = selection.bands or range(1, self.shape[2] + 1)
+        self._bands = options.pick_bands(array.shape[2]) if options.bands else slice(None)
+        self.set_size(array.shape[:2], len(options.bands or array[:1, :1].T), stored.dtype)
+        numbers = options.bands or range(1, self.shape[2] + 1)
         self.band_names = tuple(f"band {number}" for number in numbers)
         self.levels, self.storage = (self.shape[:2],), "uncompressed, mapped into memory"
         self.block_shape = (1, self.shape[1]) if stored.order == "C" else (self.shape[0], 1)

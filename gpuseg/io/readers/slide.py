@@ -13,7 +13,7 @@ from gpuseg.io.georeference import Georeference
 from gpuseg.io.readers import cache
 from gpuseg.io.readers.bands import RGB
 from gpuseg.io.readers.chunked import ChunkedRaster
-from gpuseg.io.readers.raster import Selection, damaged
+from gpuseg.io.readers.raster import ReadOptions, damaged
 
 SUFFIXES = (".mrxs", ".vms", ".vmu", ".svslide", ".dcm", ".ndpi")
 COMPANIONS = (".jpg", ".opt", ".ngr", ".dcm")  # what a .vms, .vmu or .dcm may keep beside it
@@ -25,14 +25,14 @@ class SlideRaster(ChunkedRaster):
     exact_windows = False  # coarser levels are resampled to a corner given at level 0
     invalid = ("areas that were not scanned",)
 
-    def __init__(self, path: Path, selection: Selection) -> None:
-        self.path, self._level = path, selection.level
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self.path, self._level = path, options.level
         with self._errors(), self._open() as slide:
-            selection.check_plane(1)
-            selection.check_level(slide.level_count)
+            options.check_plane(1)
+            options.check_level(slide.level_count)
             self.levels = tuple((height, width) for width, height in slide.level_dimensions)
             self._downsample, facts = slide.level_downsamples[self._level], dict(slide.properties)
-        self._bands = selection.pick_bands(3)
+        self._bands = options.pick_bands(3)
         self.set_size(self.levels[self._level], len(self._bands), np.dtype(np.uint8))
         self.band_names = tuple(RGB[band] for band in self._bands)
         self.format, self.files = f"{facts['openslide.vendor']} slide", (path, *_companions(path))

@@ -12,10 +12,10 @@ from tifffile import TiffFile, TiffFileError, TiffPage, TiffPageSeries
 from gpuseg.base import limits
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.readers import gdal, tiff_metadata
-from gpuseg.io.readers.complaints import complaints
+from gpuseg.io.readers.decoder_warnings import decoder_warnings
 from gpuseg.io.readers.encoded import ORIENTATION, EncodedRaster, Layout
 from gpuseg.io.readers.gdal import Dataset
-from gpuseg.io.readers.raster import Raster, Selection, damaged
+from gpuseg.io.readers.raster import Raster, ReadOptions, damaged
 from gpuseg.io.readers.raw import RawRaster, StoredArray
 from gpuseg.io.readers.slide import SlideRaster
 
@@ -28,28 +28,28 @@ DIRECT_COLOURS = (1, 2)  # min-is-black and RGB, which GDAL can read without its
 SIDE_PICTURES = ("label", "macro", "thumbnail", "overview", "label image", "macro image")
 
 
-def open_tiff(path: Path, selection: Selection) -> Raster:
+def open_tiff(path: Path, options: ReadOptions) -> Raster:
     """Open a TIFF with the reader that suits it."""
-    if not selection.level:  # before tifffile, which takes seconds to list millions of tiles
+    if not options.level:  # before tifffile, which takes seconds to list millions of tiles
         with suppress(OSError), gdal.session(path), Dataset(path, "GTiff").open() as dataset:
             limits.check_size(dataset.height, dataset.width, 1)
     with _parsed(path) as tiff:
         first = tiff.pages.first
         if first.compression in JPEG_2000 or any(getattr(tiff, f"is_{v}") for v in VENDORS):
-            return SlideRaster(path, selection)
+            return SlideRaster(path, options)
         scenes = [series for series in tiff.series if _is_scene(series)] or tiff.series[:1]
-        series, plane, planes = _pick_plane(scenes, selection)
-        axes = _axes(series, selection)
+        series, plane, planes = _pick_plane(scenes, options)
+        axes = _axes(series, options)
         if series.is_truncated or axes.replace("S", "")[-2:] != "YX":
-            return _open_raw(tiff, series, plane, planes, selection)
-        layout = _layout(path, tiff, series, plane, selection)
-    return EncodedRaster(replace(layout, planes=planes), selection)
+            return _open_raw(tiff, series, plane, planes, options)
+        layout = _layout(path, tiff, series, plane, options)
+    return EncodedRaster(replace(layout, planes=planes), options)
 
 
 @contextmanager
 def _parsed(path: Path, **flags: bool) -> Iterator[TiffFile]:
     """tifffile logs damage and goes on with the pages it has, which would be another image."""
-    with complaints("tifffile", DAMAGE) as problems, ExitStack() as stack:
+    with decoder_warnings("tifffile", DAMAGE) as problems, ExitStack() as stack:
         try:
             tiff = stack.enter_context(TiffFile(path, **flags))
             problems += [] if tiff.series else ["it holds no image"]
@@ -71,37 +71,37 @@ def _is_scene(series: TiffPageSeries) -> bool:
     return not (page.is_mask or page.is_reduced or series.name.lower() in SIDE_PICTURES)
 
 
-def _axes(series: TiffPageSeries, selection: Selection) -> str:
+def _axes(series: TiffPageSeries, options: ReadOptions) -> str:
     """The series' axes, with `channel_axis` applied if it is a stack of plain pages."""
-    if selection.channel_axis is None or series.ndim != 3 or {*series.axes} & {"C", "S"}:
+    if options.channel_axis is None or series.ndim != 3 or {*series.axes} & {"C", "S"}:
         return series.axes
     axes = ["Y", "X"]
-    axes.insert(selection.channel_axis % 3, "C")
+    axes.insert(options.channel_axis % 3, "C")
     return "".join(axes)
 
 
 def _pick_plane(
-    scenes: list[TiffPageSeries], selection: Selection
+    scenes: list[TiffPageSeries], options: ReadOptions
 ) -> tuple[TiffPageSeries, int, int]:
     """Planes count through all scenes. Return the scene, the plane in it, and the total."""
     counts = [
-        prod(n for axis, n in zip(_axes(s, selection), s.shape, strict=True) if axis not in "YXCS")
+        prod(n for axis, n in zip(_axes(s, options), s.shape, strict=True) if axis not in "YXCS")
         for s in scenes
     ]
     total, first = sum(counts), scenes[0]
-    if total > 1 and selection.plane is None:
+    if total > 1 and options.plane is None:
         held = f"{len(scenes)} images" if len(scenes) > 1 else f"{first.axes} {first.shape}"
         advice = f"choose a plane from 0 to {total - 1}"
         if len(scenes) == 1 and first.ndim == 3 and first.axes[0] in "QI":
             advice += ", or give the channel axis: 0 for (bands, H, W), -1 for (H, W, bands)"
         raise ValueError(f"the file holds {total} planes ({held}): {advice}")
-    selection.check_plane(total)
-    index = int(np.searchsorted(np.cumsum(counts), selection.plane or 0, "right"))
-    return scenes[index], (selection.plane or 0) - sum(counts[:index]), total
+    options.check_plane(total)
+    index = int(np.searchsorted(np.cumsum(counts), options.plane or 0, "right"))
+    return scenes[index], (options.plane or 0) - sum(counts[:index]), total
 
 
 def _layout(
-    path: Path, tiff: TiffFile, series: TiffPageSeries, plane: int, selection: Selection
+    path: Path, tiff: TiffFile, series: TiffPageSeries, plane: int, options: ReadOptions
 ) -> Layout:
     main, key = Dataset(path, "GTiff"), series.keyframe
     overviews = []
@@ -109,13 +109,13 @@ def _layout(
         overviews = _overviews(main)
     if len(overviews) >= len(series.levels):  # GDAL then finds each level's mask and nodata too
         levels = tuple(shape for shape, _ in overviews)
-        selection.check_level(len(levels))
-        pages = [overviews[selection.level][1]]
+        options.check_level(len(levels))
+        pages = [overviews[options.level][1]]
     else:
         levels = tuple((s.keyframe.imagelength, s.keyframe.imagewidth) for s in series.levels)
-        selection.check_level(len(levels))
-        pages = _pages(path, series.levels[selection.level], _axes(series, selection), plane)
-    if len(series) == 1 and not selection.level and _has_a_strip_for_each_band(key):
+        options.check_level(len(levels))
+        pages = _pages(path, series.levels[options.level], _axes(series, options), plane)
+    if len(series) == 1 and not options.level and _has_a_strip_for_each_band(key):
         pages = [replace(pages[0], direct_until=key.dataoffsets[0] + key.nbytes)]
     names = tiff_metadata.channel_names(tiff, series)
     name = "GeoTIFF" if tiff.is_geotiff else "BigTIFF" if tiff.is_bigtiff else "TIFF"
@@ -177,10 +177,10 @@ def _home(path: Path, part: TiffFile) -> Path:
 
 
 def _open_raw(
-    tiff: TiffFile, series: TiffPageSeries, plane: int, planes: int, selection: Selection
+    tiff: TiffFile, series: TiffPageSeries, plane: int, planes: int, options: ReadOptions
 ) -> Raster:
     """Pages that are not pictures of the image, or ImageJ's one page for a stack past 4 GB."""
-    path, axes = Path(tiff.filehandle.path), _axes(series, selection)
+    path, axes = Path(tiff.filehandle.path), _axes(series, options)
     inner = axes.lstrip("".join({*axes} - {*"YXCS"}))
     if series.dataoffset is None or len(inner) > 3 or {*inner} - {*"YXCS"}:
         raise ValueError(
@@ -191,7 +191,7 @@ def _open_raw(
     offset = series.dataoffset + plane * prod(shape) * dtype.itemsize
     axis = inner.replace("S", "C").find("C")
     name = FORMATS.get(series.kind, "TIFF")
-    raster = RawRaster(name, StoredArray(path, dtype, offset, shape), axis, selection)
+    raster = RawRaster(name, StoredArray(path, dtype, offset, shape), axis, options)
     raster.planes = planes
     if size := tiff_metadata.pixel_size(tiff, series):
         raster.georeference = Georeference(pixel_size=size, unit="µm")

@@ -1,4 +1,4 @@
-"""Cloud-optimised GeoTIFF: GDAL encodes the tags, and the spool's blocks are its tiles.
+"""Cloud-optimised GeoTIFF: GDAL encodes the tags, and the tile store's blocks are its tiles.
 
 GDAL's own COG driver decodes and encodes every pixel again after the last tile is labelled, which
 takes several times as long as all the rest of writing, and cannot be interrupted.
@@ -20,7 +20,7 @@ from tifffile import COMPRESSION, DATATYPE, TIFF
 
 from gpuseg.base.arrays import Array
 from gpuseg.io.georeference import Georeference
-from gpuseg.io.spool import BLOCK, Spool
+from gpuseg.io.tile_store import BLOCK, TileStore
 from gpuseg.palette import PALETTE
 
 CLASSIC_BYTES = (1 << 32) - (1 << 26)  # of tiles; the rest of 4 GiB is ample for the directories
@@ -42,7 +42,7 @@ class Tag(NamedTuple):
 
 
 def write(
-    file: BinaryIO, raster: Spool, reference: Georeference, settings: Mapping[str, str]
+    file: BinaryIO, raster: TileStore, reference: Georeference, settings: Mapping[str, str]
 ) -> bytes:
     """Write a raster with its pyramid.
 
@@ -99,7 +99,7 @@ def _resolution(reference: Georeference) -> dict[str, float]:
     }
 
 
-def _head(levels: list[Spool], tags: dict[str, Tag], big: bool, first_tile: int) -> bytes:
+def _head(levels: list[TileStore], tags: dict[str, Tag], big: bool, first_tile: int) -> bytes:
     """All that comes before the tiles: the header, each level's directory, and the long values."""
     word, count = ("Q", "Q") if big else ("I", "H")
     width = struct.calcsize(word)
@@ -123,7 +123,7 @@ def _head(levels: list[Spool], tags: dict[str, Tag], big: bool, first_tile: int)
 
 
 def _directories(
-    levels: list[Spool], tags: dict[str, Tag], big: bool, first_tile: int
+    levels: list[TileStore], tags: dict[str, Tag], big: bool, first_tile: int
 ) -> list[dict[int, Tag]]:
     """Each level's tags by code, for tiles that are stored from the coarsest level on."""
     directories: list[dict[int, Tag]] = []

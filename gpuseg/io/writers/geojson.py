@@ -8,30 +8,32 @@ from rasterio.crs import CRS
 
 from gpuseg.base.arrays import Array
 from gpuseg.io.georeference import Georeference
-from gpuseg.io.ground import Placement
+from gpuseg.io.placement import Placement
 from gpuseg.palette import PALETTE
+from gpuseg.regions.connected import ConnectedRegions
 from gpuseg.regions.outlines import outlines
-from gpuseg.regions.survey import Survey
 
 CURVE_STEP = 64  # control points and RPCs bend straight edges, so these get a vertex this often
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, allow_nan=False).encode
 
 
-def write(file: BinaryIO, survey: Survey, shape: tuple[int, int], reference: Georeference) -> None:
+def write(
+    file: BinaryIO, regions: ConnectedRegions, shape: tuple[int, int], reference: Georeference
+) -> None:
     """Write the regions one to a line, in the scene's CRS or in pixels of level 0."""
     place = Placement(reference)
     origin, right, down = place(np.array([(0, 0), (1, 0), (0, 1)]))
     turn = 1 if np.linalg.det([right - origin, down - origin]) > 0 else -1  # outer rings run left
     file.write(_encode(_collection(place.crs)).removesuffix("]}").encode())
     separator = "\n"
-    for region, rings in outlines(survey.ids(), shape, survey.bottoms):
+    for region, rings in outlines(regions.ids(), shape, regions.bottoms):
         if place.affine is None:
             rings = [_densified(ring) for ring in rings]
-        label = int(survey.labels[region])
+        label = int(regions.labels[region])
         properties = {
             "class": label,
             "region": region,
-            "pixels": int(survey.sizes[region]),
+            "pixels": int(regions.sizes[region]),
             "objectType": "annotation",  # this and the next are QuPath's
             "classification": {"name": f"Class {label}", "color": PALETTE[label].tolist()},
         }

@@ -4,10 +4,10 @@ from typing import BinaryIO
 
 import numpy as np
 
-from gpuseg.io.spool import Spool
+from gpuseg.io.tile_store import TileStore
 
 
-def write(file: BinaryIO, raster: Spool) -> None:
+def write(file: BinaryIO, raster: TileStore) -> None:
     """Write by rows. A memory map would end the process, not raise, when the disk is full."""
     header = {"descr": raster.dtype.str, "fortran_order": False, "shape": raster.shape[:2]}
     np.lib.format.write_array_header_1_0(file, header)

@@ -8,7 +8,7 @@ import numpy as np
 import tifffile
 
 from gpuseg.io.georeference import Georeference
-from gpuseg.io.spool import BLOCK, Spool
+from gpuseg.io.tile_store import BLOCK, TileStore
 from gpuseg.palette import PALETTE
 
 UNITS = {"µm": "µm", "metre": "m", "foot": "ft"}  # OME's symbols for the lengths that it knows
@@ -16,7 +16,7 @@ NODATA = (tifffile.TIFF.TAGS["GDAL_NODATA"], "s", 0, "0", False)
 
 
 def write(
-    file: BinaryIO, raster: Spool, reference: Georeference, settings: Mapping[str, str]
+    file: BinaryIO, raster: TileStore, reference: Georeference, settings: Mapping[str, str]
 ) -> None:
     """Write a raster with its pyramid, its pixel size, and the settings as an annotation."""
     metadata: dict[str, Any] = {"axes": "YX", "MapAnnotation": dict(settings)}

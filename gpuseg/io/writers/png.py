@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from gpuseg.io.spool import Spool, deflater
+from gpuseg.io.tile_store import TileStore, deflater
 from gpuseg.palette import PALETTE
 
 MAX_SIDE = 1_000_000  # libpng, which most readers use, refuses more
@@ -15,7 +15,7 @@ SIGNATURE = b"\x89PNG\r\n\x1a\n"
 DEPTH, INDEXED = 8, 3
 
 
-def write(file: BinaryIO, raster: Spool, settings: Mapping[str, str]) -> None:
+def write(file: BinaryIO, raster: TileStore, settings: Mapping[str, str]) -> None:
     """Write 8-bit labels, with label 0 transparent and the settings as text."""
 
     def chunk(kind: bytes, data: bytes) -> None:

@@ -13,8 +13,8 @@ from gpuseg.base.sources import Source
 from gpuseg.base.threads import cpu_workers, ordered_map
 from gpuseg.base.windows import Window, cover
 from gpuseg.io.georeference import Georeference
-from gpuseg.io.ground import PixelAreas
-from gpuseg.io.spool import BLOCK, Spool
+from gpuseg.io.placement import PixelAreas
+from gpuseg.io.tile_store import BLOCK, TileStore
 from gpuseg.regions.runs import Runs
 
 LABELS = 256
@@ -24,7 +24,7 @@ FEW_BANDS = 8  # with more, the image is read one block at a time
 
 def write(
     file: BinaryIO,
-    labels: Spool,
+    labels: TileStore,
     image: Source | None,
     band_names: Sequence[str],
     reference: Georeference,
@@ -62,7 +62,7 @@ def _mean_columns(band_names: Sequence[str]) -> list[str]:
     return [f"{n}_{band}" if names.count(n) > 1 else n for band, n in enumerate(names, 1)]
 
 
-def _tally(window: Window, labels: Spool, image: Source | None, areas: PixelAreas) -> Array:
+def _tally(window: Window, labels: TileStore, image: Source | None, areas: PixelAreas) -> Array:
     block = labels.read(window).values[:, :, 0]
     runs = Runs(block)
     tally = np.zeros((SUMS + (image.shape[2] if image else 0), LABELS))

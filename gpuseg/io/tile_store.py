@@ -18,7 +18,7 @@ from gpuseg.base.windows import Window, cover
 BLOCK = 512  # the usual tile of a cloud-optimised GeoTIFF
 
 
-class Spool(Source):
+class TileStore(Source):
     """A one-band raster that is written once, in windows of any size, and then read.
 
     Its file has no name, so nothing is left behind however the process ends.
@@ -35,10 +35,12 @@ class Spool(Source):
         self.sizes = np.zeros(grid, np.int64)  # of the compressed blocks
         self._unfinished: dict[Window, tuple[Array, int]] = {}
         half = (-(-shape[0] // 2), -(-shape[1] // 2))
-        self._coarser = Spool(half, dtype, folder, True) if pyramid and max(shape) > BLOCK else None
+        self._coarser = (
+            TileStore(half, dtype, folder, True) if pyramid and max(shape) > BLOCK else None
+        )
 
     @property
-    def levels(self) -> list["Spool"]:
+    def levels(self) -> list["TileStore"]:
         """This raster, and each one that holds every second row and column of the one before."""
         return [self, *(self._coarser.levels if self._coarser else [])]
 

@@ -27,7 +27,7 @@ class Placement:
         self.affine: Affine | None = reference.transform
         self._model: GCPTransformer | RPCTransformer | None = None
         try:
-            with rasterio.Env():  # which keeps GDAL's own complaints off stderr
+            with rasterio.Env():  # which keeps GDAL's own messages off stderr
                 if self.affine is None and reference.gcps:
                     self._model = GCPTransformer(reference.gcps)
                 elif self.affine is None and reference.rpcs:

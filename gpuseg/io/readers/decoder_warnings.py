@@ -9,7 +9,7 @@ _listening = threading.local()
 
 
 @contextmanager
-def complaints(name: str, signs: tuple[str, ...]) -> Iterator[list[str]]:
+def decoder_warnings(name: str, signs: tuple[str, ...]) -> Iterator[list[str]]:
     """Collect this thread's messages to the logger `name` that hold a sign, and print none."""
     logging.getLogger(name).addFilter(_note)  # once; it passes all else on
     found: list[str] = []

@@ -14,7 +14,7 @@ Blocks: TypeAlias = Iterator[tuple[Window, Array]]
 MAX_PIECES = (1 << 31) - 1  # SciPy's graphs count in 32 bits
 
 
-class Survey:
+class ConnectedRegions:
     """The regions of an image whose blocks come row by row on a grid, the same each time.
 
     It holds a few numbers for each piece, which is the part of a region within one block.
