@@ -1,6 +1,5 @@
 """How well labels agree with a ground truth."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from skimage.metrics import variation_of_information
 from gpuseg.base.arrays import Array
 from gpuseg.base.sources import Source
 from gpuseg.base.windows import Window, cover
-from gpuseg.io.inputs import as_source
+from gpuseg.io.inputs import as_codes
 
 OVERLAP = 0.75  # the Prague benchmark's threshold
 TILE = 2048
@@ -76,7 +75,7 @@ def score(
         The value in `labels` that means "no label". Those pixels are counted in `skipped`.
         Pass None for labels from a tool that numbers its classes from 0.
     """
-    found, true = _as_labels(labels), _as_labels(truth)
+    found, true = as_codes(labels), as_codes(truth)
     if found.shape != true.shape or found.shape[2] != 1:
         raise ValueError(
             "the labels and the truth must be 2-D and of one size, but have "
@@ -106,14 +105,6 @@ def score(
         pixels=total,
         skipped=known_pixels - total,
     )
-
-
-def _as_labels(image: Any) -> Source:
-    if isinstance(image, str | os.PathLike):
-        from gpuseg.io.reading import open_labels
-
-        return open_labels(image)
-    return as_source(image)
 
 
 def _read(source: Source, window: Window, left_out: list[int]) -> tuple[Array, Array]:

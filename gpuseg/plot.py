@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gpuseg.base.missing import without_empty_bands
 from gpuseg.base.pictures import shrink
 from gpuseg.io.inputs import as_source
 from gpuseg.io.labels import as_labels
@@ -18,13 +19,13 @@ PANEL_INCHES = 4
 LEGEND_ROWS = 16
 
 
-def show(image: Any, labels: Any, *, channel_axis: int = -1, axes: Any = None) -> Any:
+def show(image: Any, labels: Any, *, channel_axis: int | None = None, axes: Any = None) -> Any:
     """Draw an image, its labels and its class boundaries side by side, and return the figure.
 
     `image` and `labels` are arrays, paths or opened files of any size. `axes` are three
     Matplotlib axes to draw on; without them a new figure is made.
     """
-    source = as_source(image, channel_axis=channel_axis)
+    source = without_empty_bands(as_source(image, channel_axis=channel_axis), quiet=True)
     picture = shrink(source, as_labels(labels, source.shape[:2]), MAX_SIDE)
     tall, wide = (length * picture.step for length in picture.labels.shape)
     if axes is None:

@@ -2,20 +2,17 @@
 
 from typing import Any
 
-import numpy as np
-
 from gpuseg.api.options import Method, Seed, as_request, as_settings
 from gpuseg.base.arrays import Array, is_dask
 from gpuseg.base.limits import as_tile
-from gpuseg.base.origin import reading_of
-from gpuseg.base.sources import Source
+from gpuseg.base.missing import without_empty_bands
 from gpuseg.base.threads import serial_blas
 from gpuseg.io.inputs import as_source
 from gpuseg.methods.base import Fittable, Request
 from gpuseg.model import Model
+from gpuseg.model.fitting import fit_labeller, fit_model
 from gpuseg.model.model import label, like_source
 from gpuseg.pipeline.sample import ImageSampler
-from gpuseg.pipeline.tiles import Labeller
 
 
 def segment(
@@ -24,7 +21,7 @@ def segment(
     *,
     method: Method = "hybrid",
     mask: Any = None,
-    channel_axis: int = -1,
+    channel_axis: int | None = None,
     scale: int | None = None,
     rng: Seed = 0,
     tile: int | None = None,
@@ -35,18 +32,19 @@ def segment(
     Parameters
     ----------
     image : array (H, W) or with channels, path, or opened file
-        Any real dtype and value range; NumPy, CuPy, Dask or anything sliceable.
+        Any real dtype and value range; NumPy, CuPy, Dask, xarray, Pillow or anything sliceable.
     n_classes : int, optional
         How many classes to return. The hybrid finds the count when it is None; mrf-em needs it,
         and the crf refuses it.
     method : "hybrid", "crf", "mrf-em", or a `Hybrid`, `Crf` or `MrfEm` settings object
     mask : array (H, W) or path, optional
-        False or 0 where pixels are to be ignored.
-    channel_axis : int
-        Which axis of a 3-D array holds the channels.
+        False or 0 where pixels are to be ignored. A georeferenced one is aligned to the image.
+    channel_axis : int, optional
+        Which axis of a 3-D array holds the channels. None means the last, and refuses a shape
+        that looks like bands first or a volume.
     scale : int, optional
-        The texture cell size in pixels, chosen from the image when None. Raising it groups
-        coarser patterns into one texture, and loses small regions.
+        1 asks for pixel classes, and 2 or more for texture classes with cells of that many pixels.
+        Raising it groups coarser patterns, and loses small regions. None lets the fit choose.
     rng : int, numpy.random.Generator or None
         The same seed gives the same labels; None draws a fresh one.
     tile : int, optional
@@ -62,9 +60,9 @@ def segment(
     """
     settings, tile = as_settings(method), as_tile(tile)
     request = as_request(n_classes, scale, rng, backend)
-    source = as_source(image, mask, channel_axis)
+    source = without_empty_bands(as_source(image, mask, channel_axis))
     if isinstance(settings, Fittable):
-        return label(_fit([source], settings, request).labeller, image, source, tile, backend)
+        return label(fit_labeller([source], settings, request), image, source, tile, backend)
     from gpuseg.pipeline import whole
 
     _check_crf(image, request)
@@ -77,7 +75,7 @@ def fit(
     *,
     method: Method = "hybrid",
     mask: Any = None,
-    channel_axis: int = -1,
+    channel_axis: int | None = None,
     scale: int | None = None,
     rng: Seed = 0,
     tile: int | None = None,
@@ -101,7 +99,7 @@ def fit(
     if len(masks) != len(images):
         raise ValueError(f"there are {len(images)} images but {len(masks)} masks")
     sources = [as_source(*pair, channel_axis) for pair in zip(images, masks, strict=True)]
-    return _fit(sources, settings, request)
+    return fit_model(sources, settings, request)
 
 
 def diagnose(
@@ -110,7 +108,7 @@ def diagnose(
     *,
     method: Method = "hybrid",
     mask: Any = None,
-    channel_axis: int = -1,
+    channel_axis: int | None = None,
     scale: int | None = None,
     rng: Seed = 0,
     tile: int | None = None,
@@ -123,7 +121,7 @@ def diagnose(
     """
     settings, tile = as_settings(method), as_tile(tile)
     request = as_request(n_classes, scale, rng, backend)
-    source = as_source(image, mask, channel_axis)
+    source = without_empty_bands(as_source(image, mask, channel_axis))
     if isinstance(settings, Fittable):
         with serial_blas():
             return settings.diagnose(ImageSampler([source], request.seed, request.backend), request)
@@ -131,25 +129,6 @@ def diagnose(
 
     _check_crf(image, request)
     return whole.diagnose(source, settings, request, tile)
-
-
-def _fit(sources: list[Source], settings: Fittable, request: Request) -> Model:
-    reading = _common_reading(sources)
-    with serial_blas():
-        sampler = ImageSampler(sources, request.seed, request.backend)
-        classifier = settings.fit(sampler, request)
-    dtype = np.result_type(*{source.dtype for source in sources})
-    return Model(Labeller(classifier, sampler.value_map), dtype, reading)
-
-
-def _common_reading(sources: list[Source]) -> dict[str, Any] | None:
-    """The reading options that all the files among `sources` share, or None with no file."""
-    readings = [reading for reading in map(reading_of, sources) if reading is not None]
-    if len({reading.get("log") for reading in readings}) > 1:
-        raise ValueError("some images were opened with log and some without: open all alike")
-    if not readings:
-        return None
-    return {k: v for k, v in readings[0].items() if all(other.get(k) == v for other in readings)}
 
 
 def _check_crf(image: Any, request: Request) -> None:

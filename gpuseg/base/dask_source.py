@@ -12,6 +12,7 @@ import numpy as np
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
+from gpuseg.base.arrays import Array
 from gpuseg.base.sources import ArraySource, Pixels
 from gpuseg.base.windows import Window
 
@@ -23,7 +24,6 @@ class DaskSource(ArraySource):
     """A Dask array, of which only the windows that are read are computed."""
 
     def __init__(self, array: Any, channel_axis: int = -1) -> None:
-        array = array if isinstance(array, da.Array) else getattr(array, "data", array)  # xarray's
         if not isinstance(array, da.Array):
             raise ValueError(f"the image must be an array, not a {type(array).__name__}")
         if np.isnan(array.shape).any():
@@ -31,7 +31,7 @@ class DaskSource(ArraySource):
                 "the Dask array's chunk sizes are unknown: call its compute_chunk_sizes() first"
             )
         super().__init__(array, channel_axis)
-        self._edges = [[0, *accumulate(sizes)] for sizes in array.chunks]
+        self._edges = _edges(array)
 
     def read(self, window: Window) -> Pixels:
         return self.read_many([window])[0]
@@ -47,6 +47,19 @@ class DaskSource(ArraySource):
         layers = HighLevelGraph.from_collections(name, graph, [self.array])
         return Delayed(name, layers).compute()
 
+    @property
+    def may_miss_values(self) -> bool:
+        return self.dtype.kind == "f" or np.ma.isMaskedArray(da.utils.meta_from_array(self.array))
+
+    def _parts(self, windows: Sequence[Window]) -> list[Array]:
+        parts = da.compute(*(self.array[self.index(window)] for window in windows))
+        return [self._bands_last(part) for part in parts]
+
+    def _choose(self, bands: list[int]) -> None:
+        if self.channel_axis is not None:
+            self.array = da.take(self.array, bands, self.channel_axis)
+            self._edges = _edges(self.array)
+
     def add_window(self, graph: Graph, window: Window) -> str:
         """Add the tasks that make one window's `Pixels`, and return the key of the last."""
         name, places = new_name("window"), []
@@ -61,6 +74,10 @@ class DaskSource(ArraySource):
         shape = (*window.shape, self.shape[2])
         graph[name] = (partial(_join, shape, self.dtype, places), pieces)
         return name
+
+
+def _edges(array: Any) -> list[list[int]]:
+    return [[0, *accumulate(sizes)] for sizes in array.chunks]
 
 
 def _spans(edges: list[int], wanted: slice) -> Iterator[tuple[int, slice, slice]]:

@@ -7,6 +7,7 @@ MAX_PIXELS = 1 << 38  # 275 gigapixels, above any slide or scene
 MAX_BANDS = 256  # covers the hyperspectral sensors; a tile's memory grows with the band count
 MAX_CLASSES = 64  # that can be asked for; the time to fit grows with its square
 MAX_SCALE = 256  # a tile's halo grows with the scale
+FEW_BANDS = 16  # a last axis up to this long is taken for channels, whatever the others are
 
 
 def check_size(height: int, width: int, bands: int) -> None:
@@ -22,6 +23,23 @@ def check_size(height: int, width: int, bands: int) -> None:
         raise ValueError(
             f"the image has {bands} bands and the limit is {MAX_BANDS}. Choose fewer bands, "
             "or pass channel_axis if the channels are not on the last axis"
+        )
+
+
+def check_channels_last(shape: tuple[int, ...]) -> None:
+    """Raise ValueError for a shape that is more like a stack of planes than rows, columns, bands.
+
+    That is one whose last two axes are equal, or are longer and more alike than its first two.
+    """
+    if len(shape) != 3 or shape[2] <= FEW_BANDS or 0 in shape:
+        return
+    first, second, last = shape
+    more_alike = max(second / last, last / second) < second / first
+    if second == last or (first < last and more_alike):
+        raise ValueError(
+            f"an array of shape {shape} looks like bands first or a volume, not {last} bands: "
+            "pass channel_axis (--channel-axis), 0 for (bands, H, W) or -1 for (H, W, bands), "
+            "or take one plane of a volume"
         )
 
 

@@ -19,6 +19,17 @@ def reading_of(source: Source | None) -> Mapping[str, Any] | None:
     return getattr(unmasked(source), "reading", None)
 
 
+def georeference_of(source: Source | None) -> Any:
+    """Where a file or a DataArray says that its pixels lie, or None."""
+    return getattr(unmasked(source), "georeference", None)
+
+
+def pixel_metres(source: Source) -> float | None:
+    """The side of a pixel in metres, if it is known."""
+    place = georeference_of(source)
+    return place and place.pixel_metres
+
+
 def files_of(sources: Iterable[Source | None]) -> list[Path]:
     """The files that sources are read from: opened files, their masks, and memory maps."""
     files: list[Path] = []

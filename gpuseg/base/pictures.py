@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuseg.base.arrays import Array
-from gpuseg.base.origin import unmasked
+from gpuseg.base.band_names import COLOURS
 from gpuseg.base.patches import draw_patches, grid_shape
 from gpuseg.base.sources import Pixels, Source
 from gpuseg.base.windows import Window, cover
@@ -13,7 +13,6 @@ from gpuseg.palette import PALETTE
 
 MAX_SIDE = 4096  # keeps a phone's photograph at full size
 READ_SIDE = 1024
-COLOURS = ("red", "green", "blue")
 PATCH, PATCHES = 32, 64  # the sample that the contrast is chosen on
 STRETCH = (2, 98)  # the percentiles that become black and white, as in GIS viewers
 TINT = 0.4  # the class colour's share: classes stand out and the texture still shows
@@ -79,7 +78,7 @@ def shrink(image: Source, labels: Source, max_side: int = MAX_SIDE) -> Picture:
 
 def _shown_bands(image: Source) -> list[int]:
     """Red, green and blue where a file names them; else the first three, or the first as grey."""
-    names = [name.lower() for name in getattr(unmasked(image), "band_names", ())]
+    names = [name.lower() for name in image.band_names]
     if set(COLOURS) <= set(names):
         return [names.index(colour) for colour in COLOURS]
     return [0, 1, 2] if image.shape[2] >= 3 else [0]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -34,6 +35,7 @@ class Source(ABC):
     shape: tuple[int, int, int]  # height, width, bands
     dtype: np.dtype[Any]
     on_device = False  # whether `read` returns CuPy arrays
+    band_names: tuple[str, ...] = ()  # one for each band, or none
 
     @abstractmethod
     def read(self, window: Window) -> Pixels:
@@ -46,9 +48,25 @@ class Source(ABC):
         valid = iter(all_to_host([part.valid for part in parts if part.valid is not None]))
         return [Pixels(next(values), None if p.valid is None else next(valid)) for p in parts]
 
+    @property
+    def may_miss_values(self) -> bool:
+        """Whether one band can lack a value where another has one."""
+        return False
+
+    def missing(self, windows: Sequence[Window]) -> list[Array]:
+        """For each window, which values (h, w, bands) are nodata, masked or not finite."""
+        return [~np.isfinite(patch.values) for patch in self.read_many(windows)]
+
+    def with_bands(self, bands: Sequence[int]) -> "Source":
+        """Just these bands, counted from 0. The others no longer make any pixel invalid."""
+        raise ValueError(f"bands cannot be chosen from a {type(self).__name__}")
+
 
 class ArraySource(Source):
     """Anything sliceable: NumPy (masked too), CuPy, Zarr, a memory map."""
+
+    georeference: Any = None  # a `gpuseg.io.georeference.Georeference`, if the array has one
+    _bands: list[int] | None = None  # those that are read, if not all
 
     def __init__(self, array: Any, channel_axis: int = -1) -> None:
         if not all(hasattr(array, name) for name in ("shape", "dtype", "__getitem__")):
@@ -83,17 +101,42 @@ class ArraySource(Source):
 
     def arrange(self, part: Any) -> Pixels:
         """Put the channels of a part of the array last, and split off its own mask."""
-        part = part if self.on_device else np.asanyarray(part)
+        part = self._bands_last(part)
         hidden = np.ma.getmaskarray(part) if np.ma.isMaskedArray(part) else None
         values = part if self.on_device else _converted(np.asarray(part), self.dtype)
-        axis = self.channel_axis
+        return Pixels(values, None if hidden is None else ~np.asarray(hidden.any(2)))
+
+    def _bands_last(self, part: Any) -> Any:
+        part, axis = part if self.on_device else np.asanyarray(part), self.channel_axis
         if axis is None:
-            return Pixels(values[:, :, None], None if hidden is None else ~hidden)
-        values = values.transpose(*(other for other in range(3) if other != axis), axis)
-        return Pixels(values, None if hidden is None else ~np.asarray(hidden.any(axis)))
+            return part[:, :, None]
+        part = part.transpose(*(other for other in range(3) if other != axis), axis)
+        return part if self._bands is None else part[:, :, self._bands]
 
     def read(self, window: Window) -> Pixels:
         return self.arrange(self.array[self.index(window)])
+
+    @property
+    def may_miss_values(self) -> bool:
+        plain = self.on_device or type(self.array) in (np.ndarray, np.memmap)
+        return self.dtype.kind == "f" or not plain
+
+    def missing(self, windows: Sequence[Window]) -> list[Array]:
+        parts = self._parts(windows)
+        return [np.ma.getmaskarray(part) | ~np.isfinite(np.asarray(part)) for part in parts]
+
+    def _parts(self, windows: Sequence[Window]) -> list[Array]:
+        return all_to_host([self._bands_last(self.array[self.index(w)]) for w in windows])
+
+    def with_bands(self, bands: Sequence[int]) -> Source:
+        chosen = copy(self)
+        chosen.shape = (*self.shape[:2], len(bands))
+        chosen.band_names = self.band_names and tuple(self.band_names[band] for band in bands)
+        chosen._choose(list(bands))
+        return chosen
+
+    def _choose(self, bands: list[int]) -> None:
+        self._bands = [self._bands[band] for band in bands] if self._bands else bands
 
 
 def _converted(values: Array, dtype: np.dtype[Any]) -> Array:
@@ -115,6 +158,7 @@ class MaskedSource(Source):
             )
         self.image, self.mask = image, mask
         self.shape, self.dtype, self.on_device = image.shape, image.dtype, image.on_device
+        self.band_names = image.band_names
 
     def read(self, window: Window) -> Pixels:
         return self._apply(self.image.read(window), self.mask.read(window))
@@ -122,15 +166,29 @@ class MaskedSource(Source):
     def read_many(self, windows: Sequence[Window]) -> list[Pixels]:
         return list(map(self._apply, self.image.read_many(windows), self.mask.read_many(windows)))
 
+    @property
+    def may_miss_values(self) -> bool:
+        return self.image.may_miss_values
+
+    def missing(self, windows: Sequence[Window]) -> list[Array]:
+        return self.image.missing(windows)
+
+    def with_bands(self, bands: Sequence[int]) -> Source:
+        return MaskedSource(self.image.with_bands(bands), self.mask)
+
     @staticmethod
     def _apply(image: Pixels, mask: Pixels) -> Pixels:
-        flags = mask.values[:, :, 0]
-        keep = flags if flags.dtype == bool else (flags > 0) | (flags < 0)  # NaN is neither
-        if mask.valid is not None:
-            keep = keep & mask.valid
+        keep = kept_by(mask)
         if not on_device(image.values):
             keep = to_host(keep)
         return Pixels(image.values, keep if image.valid is None else keep & image.valid)
+
+
+def kept_by(mask: Pixels) -> Array:
+    """Where a mask is valid and not zero."""
+    flags = mask.values[:, :, 0]
+    keep = flags if flags.dtype == bool else (flags > 0) | (flags < 0)  # NaN is neither
+    return keep if mask.valid is None else keep & mask.valid
 
 
 class NoValidPixelError(ValueError):

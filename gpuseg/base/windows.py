@@ -47,11 +47,11 @@ def cover(shape: tuple[int, int], tall: int, wide: int | None = None) -> Iterato
             yield Window(top, left, min(top + tall, shape[0]), min(left + wide, shape[1]))
 
 
-def probes(shape: tuple[int, ...]) -> list[Window]:
+def probes(shape: tuple[int, ...], count: int = PROBES, side: int = PROBE_SIDE) -> list[Window]:
     """Small windows spread over an image, in row order, for a first look at its values."""
-    tall, wide = min(PROBE_SIDE, shape[0]), min(PROBE_SIDE, shape[1])
+    tall, wide = min(side, shape[0]), min(side, shape[1])
     tops, lefts = (
-        sorted({(2 * place + 1) * room // (2 * PROBES) for place in range(PROBES)})
+        sorted({(2 * place + 1) * room // (2 * count) for place in range(count)})
         for room in (shape[0] - tall, shape[1] - wide)
     )
     return [Window(y, x, y + tall, x + wide) for y in tops for x in lefts]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from gpuseg.cli import resume
 from gpuseg.cli.inputs import STEM, filled, named_files, open_image
 from gpuseg.io import IMAGE_SUFFIXES
 from gpuseg.io.destinations import Inputs, check_apart, check_destinations, folder_of
@@ -21,7 +22,7 @@ NAMES_IN_A_FOLDER = {
 }
 
 
-def plan(images: Sequence[Path], args: Namespace) -> dict[Path, Outputs]:
+def plan(images: Sequence[Path], args: Namespace, fingerprint: str) -> dict[Path, Outputs]:
     """The outputs of the images that are still to do. Makes the folders that a batch needs."""
     several = len(images) > 1 or any(path.is_dir() for path in args.inputs)
     given = vars(args) | {"labels": args.output}
@@ -42,7 +43,7 @@ def plan(images: Sequence[Path], args: Namespace) -> dict[Path, Outputs]:
     check_apart(paths, inputs)
     _check_outside(paths, Inputs(path for path in args.inputs if path.is_dir()))
     if args.skip_existing:
-        jobs = {image: out for image, out in jobs.items() if not all(map(Path.is_file, out.paths))}
+        jobs = resume.still_to_do(jobs, templates["labels"], fingerprint, args.overwrite)
     for outputs in jobs.values():
         for kind in (kind for kind, template in templates.items() if STEM in template):
             getattr(outputs, kind).parent.mkdir(parents=True, exist_ok=True)

@@ -2,7 +2,8 @@
 
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ import numpy as np
 from tqdm import tqdm
 
 import gpuseg
-from gpuseg.base.origin import reading_of
+from gpuseg.base.arrays import Array
+from gpuseg.base.missing import without_empty_bands
 from gpuseg.base.patches import draw_patches, grid_shape
 from gpuseg.base.sources import NoValidPixelError, Pixels, Source
 from gpuseg.base.windows import Window
@@ -42,27 +44,44 @@ def run(args: Namespace) -> int:
     if len(members) < len(paths):
         messages.notice(f"the model was fitted on {len(members)} of the {len(paths)} images")
     if not args.quiet:
-        print(f"{output}: {describe(model)}")
+        messages.result(f"{output}: {describe(model)}")
     return 1 if len(members) < len(paths) else 0
 
 
 class _Member(Source):
     """An image that remembers a failed read, and holds no file open between reads."""
 
-    def __init__(self, image: Image) -> None:
+    def __init__(self, image: Image, failures: list[Path] | None = None) -> None:
         self.image, self.shape, self.dtype = image, image.shape, image.dtype
-        self.reading = reading_of(image)
-        self.failed = False
+        self.reading, self.georeference = image.reading, image.georeference
+        self.band_names = image.band_names
+        self.failures = [] if failures is None else failures  # shared with its choices of bands
 
     def read(self, window: Window) -> Pixels:
         return self.read_many([window])[0]
 
     def read_many(self, windows: Sequence[Window]) -> list[Pixels]:
+        with self._watched():
+            return self.image.read_many(windows)
+
+    @property
+    def may_miss_values(self) -> bool:
+        return self.image.may_miss_values
+
+    def missing(self, windows: Sequence[Window]) -> list[Array]:
+        with self._watched():
+            return self.image.missing(windows)
+
+    def with_bands(self, bands: Sequence[int]) -> Source:
+        return _Member(self.image.with_bands(bands), self.failures)
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
         try:
             with self.image:
-                return self.image.read_many(windows)
+                yield
         except (OSError, ValueError):
-            self.failed = True
+            self.failures.append(self.image.path)
             raise
 
 
@@ -70,7 +89,9 @@ def _open(path: Path, args: Namespace) -> _Member | None:
     try:
         member = _Member(inputs.open_image(path, args))
         grid = grid_shape(member.shape[:2], PROBE_SIDE, PROBES)
-        if not draw_patches(member, PROBE_SIDE, 1, grid, np.random.default_rng(0)):
+        if not draw_patches(
+            without_empty_bands(member, quiet=True), PROBE_SIDE, 1, grid, np.random.default_rng(0)
+        ):
             raise NoValidPixelError
     except Exception as error:
         messages.failure(error, path)
@@ -95,7 +116,7 @@ def _fit(members: list[_Member], options: dict[str, Any]) -> Model | None:
         try:
             return gpuseg.fit(members, **options)
         except (OSError, ValueError) as error:
-            damaged = next((member for member in members if member.failed), None)
+            damaged = next((member for member in members if member.failures), None)
             if damaged is None:
                 raise
             messages.failure(error, damaged.image.path)

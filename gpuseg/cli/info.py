@@ -4,9 +4,11 @@ import warnings
 import zipfile
 from argparse import Namespace
 
+from gpuseg.base.missing import empty_bands
 from gpuseg.cli import inputs, messages
 from gpuseg.io import IMAGE_SUFFIXES
 from gpuseg.model import Model
+from gpuseg.pipeline.suitability import length
 
 
 def run(args: Namespace) -> int:
@@ -15,11 +17,13 @@ def run(args: Namespace) -> int:
     for path in inputs.expand(args.inputs):
         try:
             if path.suffix.lower() not in IMAGE_SUFFIXES and zipfile.is_zipfile(path):
-                print(f"{path}: {describe(Model.load(path))}")
+                messages.result(f"{path}: {describe(Model.load(path))}")
                 continue
             # The description holds the notices.
             with warnings.catch_warnings(action="ignore"), inputs.open_image(path, args) as image:
-                print(image.describe())
+                messages.result(image.describe())
+                if empty := ", ".join(image.band_names[band] for band in empty_bands(image)):
+                    messages.result(f"  {'left out':14}for holding no value: {empty}")
         except Exception as error:
             messages.failure(error, path)
             status = 1
@@ -35,6 +39,8 @@ def describe(model: Model) -> str:
     ]
     return (
         f"{model.method} model of {model.n_classes} class{'es' * (model.n_classes != 1)} "
-        f"at scale {model.scale}, for {model.n_bands}-band {model.dtype} images"
+        f"by {model.level}, for {model.n_bands}-band {model.dtype} images"
+        + (f" ({', '.join(map(repr, model.band_names))})" if model.band_names else "")
+        + (f" at {length(model.pixel_size)}" if model.pixel_size else "")
         + (f" read with{''.join(flags)}" if flags else "")
     )

@@ -3,14 +3,26 @@
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import gpuseg
 from gpuseg.io import IMAGE_SUFFIXES
 from gpuseg.io.image import Image
 from gpuseg.io.outputs import OME, has_suffix
+from gpuseg.model import Model
 
 STEM = "{stem}"
-READING = ("bands", "nodata", "level", "plane", "channel_axis", "log", "skip_glass")
+READING = (
+    "bands",
+    "nodata",
+    "level",
+    "plane",
+    "channel_axis",
+    "log",
+    "skip_glass",
+    "raw",
+    "pixel_size",
+)
 
 
 def expand(paths: Sequence[Path]) -> list[Path]:
@@ -35,10 +47,15 @@ def filled(template: str, image: Path) -> Path:
     return Path(template.replace(STEM, stem))
 
 
-def open_image(path: Path, args: Namespace) -> Image:
-    """Open an image with the reading options that were given."""
-    options = {name: value for name in READING if (value := getattr(args, name)) is not None}
-    return gpuseg.open(path, mask=filled(args.mask, path) if args.mask else None, **options)
+def open_image(path: Path, args: Namespace, model: Model | None = None) -> Image:
+    """Open an image with the reading options that were given, and otherwise with the model's."""
+    mask = filled(args.mask, path) if args.mask else None
+    return (model.open if model else gpuseg.open)(path, mask=mask, **reading(args))
+
+
+def reading(args: Namespace) -> dict[str, Any]:
+    """The reading options that were given, the mask apart."""
+    return {name: value for name in READING if (value := getattr(args, name)) is not None}
 
 
 def named_files(images: Sequence[Path], args: Namespace) -> list[Path]:

@@ -1,4 +1,4 @@
-"""What the commands say on stderr: one plain line for each notice or error."""
+"""What the commands say: results on stdout, and one line on stderr for each notice or error."""
 
 import logging
 import os
@@ -13,8 +13,17 @@ from gpuseg.backends.base import BackendError
 EXPECTED = (ValueError, OSError, ImportError, BackendError)
 
 
+def _printable(text: str) -> str:
+    """With escapes for the bytes of a file name that is not UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def say(text: str) -> None:
-    print(f"gpuseg: {text}", file=sys.stderr, flush=True)
+    print(_printable(f"gpuseg: {text}"), file=sys.stderr, flush=True)
+
+
+def result(text: str) -> None:
+    print(_printable(text), flush=True)
 
 
 def notice(text: object) -> None:
@@ -33,7 +42,7 @@ def failure(error: Exception, subject: Path | None = None) -> None:
         text = str(error)
     else:
         text = f"{type(error).__name__}: {error} (set GPUSEG_TRACEBACK=1 to see where)"
-    named = subject is None or subject.name in text
+    named = subject is None or _printable(subject.name) in _printable(text)
     say(f"error: {text}" if named else f"error: {subject}: {text}")
 
 

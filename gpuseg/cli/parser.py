@@ -2,8 +2,9 @@
 
 import argparse
 import re
+import sys
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import gpuseg
 from gpuseg.base import limits
@@ -16,6 +17,14 @@ EXAMPLES = """examples:
 
 
 class Parser(argparse.ArgumentParser):
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Join `--nodata` to its value, as argparse takes -3.4e38 and -inf for options."""
+        words: list[str] = []
+        for word in sys.argv[1:] if args is None else args:
+            joins = words[-1:] == ["--nodata"] and not word.startswith("--")
+            words.append(f"{words.pop()}={word}" if joins else word)
+        return super().parse_known_args(words, namespace)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"gpuseg: error: {message} (see `{self.prog} --help`)\n")
 
@@ -28,10 +37,7 @@ def build_parser() -> Parser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> Parser:
-        added = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
-        # So that `--nodata -3.4e38` is a value: argparse knows only plain negative decimals.
-        added._negative_number_matcher = re.compile(r"-(\.?\d|inf)")
-        return added
+        return commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
 
     segment = command("segment", "split images into texture and colour classes")
     _add_files(
@@ -85,7 +91,13 @@ def _add_method(parser: Parser) -> None:
     add = parser.add_argument_group("method").add_argument
     add("-k", "--n-classes", type=int, metavar="N", help="how many classes (default: found)")
     add("--method", choices=("hybrid", "crf", "mrf-em"), help="default: hybrid")
-    add("--scale", type=int, metavar="PIXELS", help="texture cell size (default: chosen)")
+    add(
+        "--scale",
+        type=int,
+        metavar="PIXELS",
+        help="1 for pixel classes; 2 or more for texture classes with cells of this size "
+        "(default: the fit chooses)",
+    )
     add("--seed", type=int, metavar="N", help="the same seed gives the same labels (default: 0)")
     add("--set", action="append", metavar="NAME=VALUE", help="a method's setting; repeatable")
     add("--backend", choices=("cuda", "numpy"), help="default: cuda if it can run")
@@ -94,9 +106,10 @@ def _add_method(parser: Parser) -> None:
 def _add_labelling(parser: Parser) -> None:
     add = parser.add_argument_group("labelling").add_argument
     add("--model", type=Path, metavar="FILE", help="use the classes that `gpuseg fit` saved")
+    add("--force", action="store_true", help="use the model on an image that does not suit it")
     add("--tile", type=int, metavar="PIXELS", help="side to work on at once; labels do not change")
     add("--scheduler", metavar="ADDRESS", help="send tiles to this dask.distributed cluster")
-    add("--skip-existing", action="store_true", help="skip images whose outputs all exist")
+    add("--skip-existing", action="store_true", help="skip images done with these settings")
 
 
 def _add_reading(parser: Parser) -> None:
@@ -107,6 +120,8 @@ def _add_reading(parser: Parser) -> None:
     add("--level", type=int, metavar="N", help="pyramid level; 0 is the finest")
     add("--plane", type=int, metavar="N", help="plane of a stack or series, from 0")
     add("--channel-axis", type=int, metavar="N", help="which axis of a plain array is channels")
+    add("--pixel-size", metavar="LENGTH", help="of level 0, such as 25nm, 0.5um or 10m")
+    add("--raw", action="store_true", default=None, help="ignore scale and offset tags")
     add("--log", action="store_true", default=None, help="take logarithms first, for radar")
     add(
         "--skip-glass",

@@ -9,9 +9,12 @@ import numpy as np
 from gpuseg.base.arrays import Array
 from gpuseg.base.sources import Pixels, Source
 from gpuseg.base.windows import Window, probes
-from gpuseg.io.readers.raster import equal_to
+from gpuseg.io.nodata import is_nodata
 
 MOSTLY = 0.5  # the share of negative values that shows an image to be in decibels already
+MAX_OFFSET_STEPS = 1 << 18  # with 16-bit values, this leaves single precision 5 bits to spare
+
+Scaling = Sequence[tuple[float, float]]  # each band's scale and offset
 
 
 class Conversion(Source):
@@ -36,18 +39,55 @@ class Conversion(Source):
 
 
 class WithNodata(Conversion):
-    """A pixel is invalid if any band holds `nodata`."""
+    """A pixel is invalid if any band holds `nodata`, or in a `colour` picture if all do."""
 
-    def __init__(self, image: Source, nodata: float) -> None:
+    def __init__(self, image: Source, nodata: float, colour: bool) -> None:
         super().__init__(image)
-        self.nodata = nodata
+        self.nodata, self.colour = nodata, colour
         if image.dtype.kind in "ui" and not isnan(nodata):
             span = np.iinfo(image.dtype)
             if not (span.min <= nodata <= span.max and nodata == int(nodata)):
                 raise ValueError(f"nodata cannot be {nodata:g} in an image of {image.dtype} values")
 
     def convert(self, values: Array) -> tuple[Array, Array | None]:
-        return values, _in_any_band(equal_to(values, self.nodata))
+        found = is_nodata(values, self.nodata)
+        return values, ~_in_any_band(~found) if self.colour else _in_any_band(found)
+
+    @property
+    def may_miss_values(self) -> bool:
+        return not self.colour
+
+    def missing(self, windows: Sequence[Window]) -> list[Array]:
+        parts = (patch.values for patch in self.image.read_many(windows))
+        return [is_nodata(values, self.nodata) | ~np.isfinite(values) for values in parts]
+
+
+class Scaled(Conversion):
+    """Each band times its scale, plus its offset: what the stored numbers stand for."""
+
+    def __init__(self, image: Source, scaling: Scaling) -> None:
+        super().__init__(image)
+        self.scaling, self.dtype = scaling, scaled_type(image.dtype, scaling)
+
+    def convert(self, values: Array) -> tuple[Array, Array | None]:
+        return scaled(values, self.scaling), None
+
+
+def scaled_type(stored: np.dtype, scaling: Scaling) -> np.dtype:
+    """Single precision, unless that would lose some of the stored values' steps."""
+    fits = all(
+        1e-20 < abs(s) < 1e20 and abs(offset / s) < MAX_OFFSET_STEPS for s, offset in scaling
+    )
+    return np.result_type(stored, np.float32 if fits else np.float64)
+
+
+def scaled(values: Array, scaling: Scaling) -> Array:
+    """Apply each band's scale and offset to values (h, w, bands)."""
+    scales, offsets = np.array(scaling, scaled_type(values.dtype, scaling)).T
+    with np.errstate(over="ignore"):  # fill may be the largest number that there is
+        result = values * scales
+        result += offsets
+    return result
 
 
 class Decibels(Conversion):

@@ -1,13 +1,16 @@
 """Where an image's pixels lie, and how large they are."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from math import hypot, sqrt
+from typing import Any, Self
 
 from rasterio import Affine
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 from rasterio.io import DatasetReader
 from rasterio.rpc import RPC
+
+EARTH_RADIUS = 6_371_000.0  # metres
 
 
 @dataclass(frozen=True)
@@ -21,16 +24,52 @@ class Georeference:
     pixel_size: tuple[float, float] | None = None  # width and height, in `unit`
     unit: str | None = None  # "µm" for microscopy; else the CRS's, such as "metre" or "degree"
     downsample: tuple[float, float] = (1.0, 1.0)  # level 0 pixels per pixel, across and down
+    origin: tuple[int, int] = (0, 0)  # x and y of a slide's scanned area, in pixels of level 0
 
     @classmethod
     def of(cls, dataset: DatasetReader) -> Self:
         """Read a dataset's georeferencing."""
         transform = None if dataset.transform.is_identity else dataset.transform
         gcps, gcp_crs = dataset.gcps if transform is None else ((), None)
-        crs = (gcp_crs if gcps else dataset.crs) or None
+        place = cls.on_grid((gcp_crs if gcps else dataset.crs) or None, transform)
+        return replace(place, gcps=tuple(gcps), rpcs=dataset.rpcs)
+
+    @classmethod
+    def on_grid(cls, crs: CRS | None, transform: Affine | None) -> Self:
+        """A CRS and a transform, with the pixel size that they give."""
         if transform is None or crs is None:
-            return cls(crs, transform, tuple(gcps), dataset.rpcs)
-        return cls(crs, transform, (), dataset.rpcs, dataset.res, crs.units_factor[0])
+            return cls(crs, transform)
+        size = hypot(transform.a, transform.d), hypot(transform.b, transform.e)
+        return cls(crs, transform, pixel_size=size, unit=crs.units_factor[0])
+
+    @property
+    def on_map(self) -> bool:
+        """Whether anything ties the pixels to map coordinates."""
+        return bool(self.transform or self.gcps or self.rpcs)
+
+    @property
+    def pixel_metres(self) -> float | None:
+        """The side of a square pixel of the same area; in degrees, a pixel's length northwards."""
+        if self.pixel_size is None:
+            return None
+        side = sqrt(self.pixel_size[0] * self.pixel_size[1])
+        if self.crs is None or self.transform is None:
+            return side * 1e-6 if self.unit == "µm" else side
+        if self.crs.is_geographic:
+            side = self.pixel_size[1] * EARTH_RADIUS
+        return side * self.crs.units_factor[1]
+
+    def with_pixel_size(self, size: float, unit: str) -> Self:
+        """The same, with the side of a pixel of level 0 as given."""
+        if self.crs and self.on_map:
+            raise ValueError("the image is georeferenced, which gives its pixel size: leave it out")
+        across, down = self.downsample
+        return replace(self, pixel_size=(size * across, size * down), unit=unit)
+
+    def as_profile(self) -> dict[str, Any]:
+        """The arguments with which rasterio writes it."""
+        place = {"crs": self.crs, "transform": self.transform, "rpcs": self.rpcs}
+        return place | ({"gcps": self.gcps, "crs": self.crs or CRS()} if self.gcps else {})
 
     def at_level(self, finest: tuple[int, int], shape: tuple[int, int]) -> Self:
         """The same for a pyramid level of `shape`, which covers what the `finest` one does."""

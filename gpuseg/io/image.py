@@ -1,7 +1,7 @@
 """An opened file."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -11,8 +11,9 @@ import numpy as np
 from gpuseg.base.arrays import Array
 from gpuseg.base.sources import Pixels, Source
 from gpuseg.base.windows import Window
+from gpuseg.io.aligned_mask import AlignedMask
 from gpuseg.io.georeference import Georeference
-from gpuseg.io.readers.raster import Raster
+from gpuseg.io.readers.raster import Raster, ReadOptions
 
 
 @dataclass(eq=False, repr=False)
@@ -24,19 +25,22 @@ class Image(Source):
     """
 
     _raster: Raster
+    _stored: Source  # the raster upright, with the nodata that applies
     _pixels: Source  # the raster, with all that is done to it
     _mask: Source | None
     files: tuple[Path, ...]  # every file that it is read from, masks and sidecars too
     georeference: Georeference
     reading: Mapping[str, Any]  # the options given that a model keeps, such as `bands`
     _choices: Mapping[str, str]  # the rest of how it is read, in words
+    _options: ReadOptions
+    _open: Callable[[ReadOptions], "Image"]  # the same file and mask, read in another way
+    notices: tuple[str, ...]
 
     ndim = 3
 
     def __post_init__(self) -> None:
         self.shape, self.dtype = self._pixels.shape, self._pixels.dtype
         self.path, self.band_names = self._raster.path, self._raster.band_names[: self.shape[2]]
-        self.notices = self._raster.notices
         self.block_shape = self._raster.block_shape  # stored rows and columns that decode together
 
     def read(self, window: Window) -> Pixels:
@@ -44,6 +48,27 @@ class Image(Source):
 
     def read_many(self, windows: Sequence[Window]) -> list[Pixels]:
         return self._pixels.read_many(windows)
+
+    @property
+    def may_miss_values(self) -> bool:
+        return self._stored.may_miss_values
+
+    def missing(self, windows: Sequence[Window]) -> list[Array]:
+        return self._stored.missing(windows)
+
+    def with_bands(self, bands: Sequence[int]) -> "Image":
+        numbers = tuple(self._raster.bands[band] + 1 for band in bands)
+        image = self._open(replace(self._options, bands=numbers))
+        image.reading, image.notices = self.reading, self.notices  # of what the caller chose
+        return image
+
+    def as_tagged(self) -> "Image":
+        """The stored numbers, with alpha taken at its word, as version-1 models saw them."""
+        if not (self._raster.scaling or self._raster.alpha_is_data):
+            return self
+        image = self._open(replace(self._options, raw=True, trust_alpha=True))
+        image.reading = {name: value for name, value in image.reading.items() if name != "raw"}
+        return image
 
     def __getitem__(self, index: Any) -> Any:
         parts = _spelled_out(index)
@@ -86,8 +111,9 @@ class Image(Source):
     def close(self) -> None:
         """Release the file and its cached pixels. It is opened again if it is read again."""
         self._raster.close()
-        if isinstance(self._mask, Image):
-            self._mask.close()
+        mask = self._mask.mask if isinstance(self._mask, AlignedMask) else self._mask
+        if isinstance(mask, Image):
+            mask.close()
 
     def __enter__(self) -> Self:
         return self

@@ -1,17 +1,15 @@
 """Labels that a caller holds, checked and cut into tiles."""
 
-import os
 from collections.abc import Iterator
 from itertools import accumulate, islice, pairwise
 from typing import Any
 
 import numpy as np
 
-from gpuseg import io
 from gpuseg.base.arrays import Array, is_dask
 from gpuseg.base.sources import Source
 from gpuseg.base.windows import Window, cover
-from gpuseg.io.inputs import as_source
+from gpuseg.io.inputs import as_codes, is_plane
 
 TILE = 2048
 DASK_PIXELS = 1 << 26  # computed at once: enough chunks for many workers, in bounded memory
@@ -19,11 +17,9 @@ DASK_PIXELS = 1 << 26  # computed at once: enough chunks for many workers, in bo
 
 def as_labels(labels: Any, shape: tuple[int, int] | None = None) -> Source:
     """Wrap an array or a file of labels, which must have `shape` if that is given."""
-    if isinstance(labels, str | os.PathLike):
-        labels = io.open_labels(labels)
-    elif not isinstance(labels, Source) and len(np.shape(labels)) != 2:
+    if not is_plane(labels):
         raise ValueError(f"labels must have 2 dimensions, not shape {np.shape(labels)}")
-    source = as_source(labels)
+    source = as_codes(labels)
     if source.dtype.kind == "f" or source.shape[2] != 1:
         raise ValueError(
             f"labels must be one band of whole numbers, not {source.shape[2]} of {source.dtype}"

@@ -4,6 +4,8 @@ import os
 import stat
 import warnings
 from collections.abc import Iterable
+from functools import partial
+from math import isnan
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -12,13 +14,17 @@ import numpy as np
 
 from gpuseg.base import limits
 from gpuseg.base.limits import whole_number
+from gpuseg.base.notices import ImageNotice
 from gpuseg.base.origin import files_of
 from gpuseg.base.sources import MaskedSource, Source
-from gpuseg.io.conversions import ColourCodes, Decibels, WithNodata
+from gpuseg.io.aligned_mask import aligned
+from gpuseg.io.conversions import ColourCodes, Decibels, Scaled, WithNodata
 from gpuseg.io.image import Image
-from gpuseg.io.inputs import as_source
-from gpuseg.io.readers import encoded, raw, slide
-from gpuseg.io.readers.raster import Raster, ReadOptions
+from gpuseg.io.inputs import as_mask
+from gpuseg.io.lengths import parse_pixel_size
+from gpuseg.io.readers import encoded, slide
+from gpuseg.io.readers.raster import LOSSY_NODATA, Raster, ReadOptions
+from gpuseg.io.readers.raw import open_npy
 from gpuseg.io.upright import Upright
 
 PICTURES = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG"}
@@ -27,14 +33,10 @@ NPY = b"\x93NUMPY"
 MOST = 2**31  # above any band, level or plane that a file can have
 
 
-class ImageNotice(UserWarning):
-    """A file may not have been understood as its owner meant."""
-
-
 def open(
     path: str | os.PathLike[str],
     *,
-    bands: Iterable[int] | None = None,
+    bands: Iterable[int | str] | None = None,
     nodata: float | None = None,
     level: int = 0,
     plane: int | None = None,
@@ -42,29 +44,35 @@ def open(
     log: bool = False,
     skip_glass: bool = False,
     channel_axis: int | None = None,
+    raw: bool = False,
+    pixel_size: str | None = None,
 ) -> Image:
     """Open a local PNG, JPEG, TIFF, .npy or slide file, without reading its pixels.
 
     Parameters
     ----------
     path : path
-    bands : ints, optional
+    bands : ints or names, optional
         Which bands to read, counted from 1. An alpha band that is named here is data.
     nodata : number, optional
-        Pixels with this value in any band are invalid. It replaces the file's own, so NaN turns
-        that off.
+        Pixels with this stored value in any band are invalid; in an 8-bit colour picture, in all
+        bands. It replaces the file's own, so NaN turns that off.
     level : int
         The pyramid level; 0 is the finest.
     plane : int, optional
         Which plane of a stack or series, counted from 0. Needed if there are several.
     mask : array (H, W), path or opened file, optional
-        False or 0 where pixels are to be ignored.
+        False or 0 where pixels are to be ignored. A georeferenced one is aligned to the image.
     log : bool
         Read 10 log10 of the values, as radar needs. Values of 0 or less are invalid.
     skip_glass : bool
         Make the bare glass of a bright-field slide invalid.
     channel_axis : int, optional
         Which axis holds the channels, for a .npy file (the last if None) or a TIFF stack.
+    raw : bool
+        Read the stored numbers, without the file's scale and offset tags.
+    pixel_size : str, optional
+        The side of a pixel of level 0 with its unit, such as "25nm", in place of the file's own.
 
     Raises OSError for a missing or damaged file, and ValueError for options that do not suit it.
     """
@@ -75,30 +83,16 @@ def open(
         whole_number("level", level, 0, MOST) or 0,
         whole_number("plane", plane, 0, MOST),
         whole_number("channel_axis", channel_axis, -3, 2),
-        own_nodata=nodata is None,
+        nodata,
+        bool(log),
+        bool(skip_glass),
+        bool(raw),
+        None if pixel_size is None else parse_pixel_size(pixel_size),
     )
-    raster = _open_raster(path, options)
-    pixels, invalid = _upright(raster), list(raster.invalid)
-    if nodata is not None:
-        pixels = WithNodata(pixels, nodata)
-        invalid.append(f"nodata {nodata:g}")
-    if skip_glass:
-        from gpuseg.io.glass import WithoutGlass
-
-        pixels = WithoutGlass(pixels, raster.white)
-        invalid.append("glass")
-    if isinstance(mask, str | os.PathLike):
-        mask = open_labels(mask)
-    if mask is not None:
-        pixels = as_source(pixels, mask)
-        mask = pixels.mask if isinstance(pixels, MaskedSource) else None
-        invalid.append("0 in the mask")
-    if log:
-        pixels = Decibels(pixels)
-        invalid.append("0 or less, which has no logarithm")
-    for notice in raster.notices:
-        warnings.warn(f"{raster.path.name}: {notice}", ImageNotice, stacklevel=2)
-    return _image(raster, pixels, mask, options, invalid, bool(log), bool(skip_glass))
+    image = _open(path, None if mask is None else as_mask(mask), options)
+    for notice in image.notices:
+        warnings.warn(f"{image.path.name}: {notice}", ImageNotice, stacklevel=2)
+    return image
 
 
 def open_labels(path: str | os.PathLike[str]) -> Image:
@@ -106,23 +100,18 @@ def open_labels(path: str | os.PathLike[str]) -> Image:
 
     In an 8-bit RGB file each colour is one label, and a grey keeps its value.
     """
-    options = ReadOptions(stored=True)
-    raster = _open_raster(path, options)
-    pixels = _upright(raster)
-    if pixels.shape[2] == 3 and pixels.dtype == np.uint8:
-        pixels = ColourCodes(pixels)
-    if pixels.shape[2] != 1:
-        raise ValueError(f"labels and masks have one band, but {raster.path} has {pixels.shape[2]}")
-    return _image(raster, pixels, None, options, list(raster.invalid))
+    return _open(path, None, ReadOptions(stored=True, raw=True))
 
 
-def _as_bands(bands: Iterable[int] | None) -> tuple[int, ...] | None:
+def _as_bands(bands: Iterable[int | str] | None) -> tuple[int | str, ...] | None:
     if bands is None:
         return None
-    given = list(bands) if isinstance(bands, Iterable) else [bands]
+    given = list(bands) if isinstance(bands, Iterable) and not isinstance(bands, str) else [bands]
     if not 0 < len(given) <= limits.MAX_BANDS or None in given:
         raise ValueError(f"bands must name from 1 to {limits.MAX_BANDS} bands, counted from 1")
-    return tuple(whole_number("a band", band, 1, MOST) or 0 for band in given)
+    return tuple(
+        b if isinstance(b, str) else whole_number("a band", b, 1, MOST) or 0 for b in given
+    )
 
 
 def _open_raster(name: str | os.PathLike[str], options: ReadOptions) -> Raster:
@@ -140,7 +129,7 @@ def _open_raster(name: str | os.PathLike[str], options: ReadOptions) -> Raster:
 
         return open_tiff(path, options)
     if start == NPY:
-        return raw.open_npy(path, options)
+        return open_npy(path, options)
     for signature, driver in PICTURES.items():
         if start.startswith(signature):
             return encoded.open_picture(path, driver, options)
@@ -150,30 +139,74 @@ def _open_raster(name: str | os.PathLike[str], options: ReadOptions) -> Raster:
     )
 
 
-def _upright(raster: Raster) -> Source:
-    return raster if raster.orientation == 1 else Upright(raster, raster.orientation)
-
-
-def _image(
-    raster: Raster,
-    pixels: Source,
-    mask: Source | None,
-    options: ReadOptions,
-    invalid: list[str],
-    log: bool = False,
-    skip_glass: bool = False,
-) -> Image:
+def _open(path: str | os.PathLike[str], mask: Source | None, options: ReadOptions) -> Image:
+    raster = _open_raster(path, options)
+    stored: Source = raster if raster.orientation == 1 else Upright(raster, raster.orientation)
     place = raster.georeference.transposed() if raster.orientation >= 5 else raster.georeference
-    reading = {"bands": list(options.bands or ()), "level": options.level}
-    reading |= {"log": log, "skip_glass": skip_glass}
+    if options.pixel_size:
+        place = place.with_pixel_size(*options.pixel_size)
+    notices = raster.notices
+    if options.nodata is not None:
+        stored = WithNodata(stored, options.nodata, raster.colour)
+        notices += (LOSSY_NODATA,) * (raster.lossy and not isnan(options.nodata))
+    on_grid = mask and aligned(mask, place, stored.shape[:2])
+    pixels = _converted(stored, raster, on_grid, options)
+    return Image(
+        raster,
+        stored,
+        pixels,
+        on_grid,
+        tuple(dict.fromkeys(files_of([raster, mask]))),
+        place,
+        _kept_by_a_model(raster, options),
+        _in_words(raster, mask is not None, options),
+        options,
+        partial(_open, raster.path, mask),
+        notices,
+    )
+
+
+def _converted(pixels: Source, raster: Raster, mask: Source | None, options: ReadOptions) -> Source:
+    if options.stored:
+        return _as_one_band(pixels, raster.path)
+    if options.skip_glass:
+        from gpuseg.io.glass import WithoutGlass
+
+        pixels = WithoutGlass(pixels, raster.white)
+    if raster.scaling and not options.raw:
+        pixels = Scaled(pixels, raster.scaling)
+    if mask is not None:
+        pixels = MaskedSource(pixels, mask)
+    return Decibels(pixels) if options.log else pixels
+
+
+def _as_one_band(pixels: Source, path: Path) -> Source:
+    if pixels.shape[2] == 3 and pixels.dtype == np.uint8:
+        return ColourCodes(pixels)
+    if pixels.shape[2] != 1:
+        raise ValueError(f"labels and masks have one band, but {path} has {pixels.shape[2]}")
+    return pixels
+
+
+def _kept_by_a_model(raster: Raster, options: ReadOptions) -> dict[str, Any]:
+    # An alpha band that holds data here must be read as data in the next file too.
+    bands = [band + 1 for band in raster.bands] if options.bands or raster.alpha_is_data else []
+    reading = {"bands": bands, "level": options.level, "log": options.log}
+    reading |= {"skip_glass": options.skip_glass, "raw": options.raw and not options.stored}
+    return {name: value for name, value in reading.items() if value}
+
+
+def _in_words(raster: Raster, masked: bool, options: ReadOptions) -> dict[str, str]:
+    invalid = [*raster.invalid, *([] if options.nodata is None else [f"nodata {options.nodata:g}"])]
+    invalid += ["glass"] * options.skip_glass + ["0 in the mask"] * masked
+    invalid += ["0 or less, which has no logarithm"] * options.log
     invalid += ["NaN or infinite"] * (raster.dtype.kind == "f")
-    choices = {
+    scaling = dict.fromkeys(() if options.raw else raster.scaling)
+    return {
         "level": str(options.level) * (len(raster.levels) > 1),
         "plane": f"{options.plane} of 0 to {raster.planes - 1}" * (raster.planes > 1),
         "orientation": f"{raster.orientation}, turned upright" * (raster.orientation > 1),
-        "values": "10 log10 of those stored" * log,
+        "scaled": ", ".join(f"x {scale:g} {offset:+g}" for scale, offset in scaling),
+        "values": "10 log10 of those stored" * options.log,
         "invalid": "; ".join(invalid) or "no pixel",
     }
-    files = tuple(dict.fromkeys(files_of([raster, mask])))
-    given = {name: value for name, value in reading.items() if value}
-    return Image(raster, pixels, mask, files, place, given, choices)

@@ -24,6 +24,14 @@ class Upright(Source):
         patches = self.stored.read_many([self._stored_window(window) for window in windows])
         return [self._turn_pixels(patch) for patch in patches]
 
+    @property
+    def may_miss_values(self) -> bool:
+        return self.stored.may_miss_values
+
+    def missing(self, windows: Sequence[Window]) -> list[Array]:
+        parts = self.stored.missing([self._stored_window(window) for window in windows])
+        return [self._turn(part) for part in parts]
+
     def _stored_window(self, window: Window) -> Window:
         (top, left, bottom, right), (height, width, _) = window, self.stored.shape
         if self.transposed:

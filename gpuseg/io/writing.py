@@ -15,11 +15,14 @@ from tqdm import tqdm
 import gpuseg
 from gpuseg.base import limits
 from gpuseg.base.arrays import Array
+from gpuseg.base.band_names import names_of
 from gpuseg.base.limits import whole_number
-from gpuseg.base.origin import files_of, reading_of, unmasked
+from gpuseg.base.missing import without_empty_bands
+from gpuseg.base.origin import files_of, georeference_of, reading_of, unmasked
 from gpuseg.base.sources import Source
 from gpuseg.base.streams import LabelStream
 from gpuseg.base.windows import Window
+from gpuseg.io import fingerprints
 from gpuseg.io import labels as given
 from gpuseg.io.atomic import StagedFiles, blamed_on, staged
 from gpuseg.io.destinations import Inputs, PathLike, folder_of
@@ -27,7 +30,7 @@ from gpuseg.io.georeference import Georeference
 from gpuseg.io.inputs import as_source
 from gpuseg.io.outputs import GEOTIFF, NO_IDS_IN_PNG, OME, Outputs, has_suffix
 from gpuseg.io.tile_store import TileStore
-from gpuseg.io.writers import cog, npy, ome, png
+from gpuseg.io.writers import cog, gdal_encoding, npy, ome, png
 from gpuseg.regions.connected import ConnectedRegions
 
 TAG_NAME = re.compile(r"\w{1,64}", re.ASCII)
@@ -45,7 +48,7 @@ def write(
     polygons: PathLike | None = None,
     min_size: int | None = None,
     settings: Mapping[str, Any] | None = None,
-    channel_axis: int = -1,
+    channel_axis: int | None = None,
     overwrite: bool = False,
     progress: bool = False,
 ) -> None:
@@ -72,7 +75,7 @@ def write(
         Regions of fewer pixels join a neighbour, in the labels and in every product.
     settings : mapping, optional
         More to record in the tags, each as `GPUSEG_<NAME>`.
-    channel_axis : int
+    channel_axis : int, optional
         Which axis holds the channels, if `like` is an array.
     overwrite : bool
         Whether existing files may be replaced.
@@ -87,6 +90,8 @@ def write(
     image = origin if stream else None
     if like is not None:
         image = as_source(like, channel_axis=channel_axis)
+        if outputs.csv or outputs.overlay:
+            image = without_empty_bands(image, quiet=True)
     shape = stream.shape if stream else origin.shape[:2]
     given.check_shape(shape, image.shape[:2] if image else None)
     if outputs.overlay and not image:
@@ -127,7 +132,7 @@ class _Job:
 
     @property
     def reference(self) -> Georeference:
-        return getattr(self.opened, "georeference", None) or Georeference()
+        return georeference_of(self.opened) or Georeference()
 
     def store(
         self, step: str, tiles: Iterable[tuple[Window, Array]], dtype: DTypeLike, path: Path
@@ -161,15 +166,20 @@ class _Job:
 
     def write_raster(self, path: Path, raster: TileStore) -> None:
         with self.staged_files.create(path) as file:
+            sidecar = b""
             if has_suffix(path, *OME):
                 ome.write(file, raster, self.reference, self.tags)
+                sidecar = gdal_encoding.sidecar(self.reference)
             elif has_suffix(path, ".png"):
                 png.write(file, raster, self.tags)
+                sidecar = gdal_encoding.sidecar(self.reference)
             elif has_suffix(path, ".npy"):
-                npy.write(file, raster)
-            elif sidecar := cog.write(file, raster, self.reference, self.tags):
-                with self.staged_files.create(Path(f"{path}.aux.xml")) as extra:
-                    extra.write(sidecar)
+                npy.write(file, raster, self.tags.get(fingerprints.TAG))
+            else:
+                sidecar = cog.write(file, raster, self.reference, self.tags)
+        if sidecar:
+            with self.staged_files.create(Path(f"{path}.aux.xml")) as file:
+                file.write(sidecar)
 
     def write_products(self, outputs: Outputs, raster: TileStore, n_classes: int) -> None:
         from gpuseg.io.writers import geojson, overlay, table
@@ -185,10 +195,8 @@ class _Job:
             with self.staged_files.create(outputs.overlay) as file:
                 overlay.write(file, outputs.overlay, self.image, raster)
         if outputs.csv:
-            numbers = range(1, self.image.shape[2] + 1) if self.image else ()
-            names = getattr(self.opened, "band_names", None) if self.image else None
+            names = names_of(self.image) if self.image else ()
             with self.staged_files.create(outputs.csv) as file:
-                names = names or [f"band {number}" for number in numbers]
                 table.write(file, raster, self.image, names, self.reference, n_classes)
 
 

@@ -5,9 +5,10 @@ import json
 import math
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,10 +18,15 @@ from gpuseg.io import IMAGE_SUFFIXES
 from gpuseg.io.atomic import staged
 from gpuseg.io.destinations import Inputs, PathLike
 from gpuseg.methods.base import stored
+from gpuseg.model.provenance import Provenance
+from gpuseg.pipeline.appearance import MAX_PROTOTYPES, Appearance
 from gpuseg.pipeline.tiles import Labeller
 from gpuseg.pipeline.value_map import ValueMap
 
-FORMAT, VERSION = "gpuseg model", 1
+if TYPE_CHECKING:
+    from gpuseg.model.model import Model
+
+FORMAT, VERSION = "gpuseg model", 2
 HEADER, CLASSIFIER = "header", "classifier/"
 MAX_BYTES = 1 << 28  # far above a model with the most bands and classes; most take kilobytes
 MAX_ARRAYS = 1024
@@ -30,31 +36,44 @@ CLASSIFIERS = {
 }
 
 
-def save(
-    path: PathLike,
-    labeller: Labeller,
-    dtype: np.dtype[Any],
-    reading: Mapping[str, Any] | None,
-    overwrite: bool,
-) -> None:
+def save(path: PathLike, model: "Model", overwrite: bool | None) -> None:
     """Write a model atomically, under exactly this name. Equal models give equal bytes."""
+    labeller, known = model.labeller, model.provenance
     path = Path(path)
     check_name(path)
+    if overwrite is None and path.is_file() and not _may_replace(path):
+        raise FileExistsError(
+            f"{path} exists and is not a model: pass overwrite=True to replace it"
+        )
     header = {
         "format": FORMAT,
         "version": VERSION,
         "method": labeller.classifier.method,
-        "dtype": dtype.name,
-        "reading": None if reading is None else dict(reading),
+        "dtype": model.dtype.name,
+        "reading": None if model.reading is None else dict(model.reading),
+        "band_names": known.band_names,
+        "empty_bands": known.empty_bands,
+        "pixel_size": known.pixel_size,
+        "as_tagged": known.as_tagged,
     }
     arrays: dict[str, Any] = {
         HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8),
         "low": labeller.value_map.low,
         "high": labeller.value_map.high,
+        "prototypes": known.appearance.prototypes,
+        "reach": np.array(known.appearance.reach),
         **{CLASSIFIER + name: array for name, array in labeller.classifier.to_arrays().items()},
     }
-    with staged([path], Inputs(), overwrite) as staged_files, staged_files.create(path) as file:
+    replace = path.is_file() if overwrite is None else overwrite
+    with staged([path], Inputs(), replace) as staged_files, staged_files.create(path) as file:
         np.savez(file, **arrays)
+
+
+def _may_replace(path: Path) -> bool:
+    """Whether a file is a model of any version, or is empty, as a new temporary file is."""
+    with suppress(ValueError):
+        return not path.stat().st_size or bool(_read(path))
+    return False
 
 
 def check_name(path: Path) -> None:
@@ -63,8 +82,23 @@ def check_name(path: Path) -> None:
         raise ValueError(f"{path} is an image, which a model never replaces: choose another name")
 
 
-def load(path: PathLike) -> tuple[Labeller, np.dtype[Any], dict[str, Any] | None]:
+def load(path: PathLike) -> tuple[Labeller, np.dtype[Any], dict[str, Any] | None, Provenance]:
     """Read and check a model. Raises ValueError for a file that is not a sound one."""
+    header, arrays = _read(path)
+    if (version := header.get("version")) not in range(1, VERSION + 1):
+        raise ValueError(
+            f"{path} is a model of version {version!r}, and this gpuseg reads "
+            f"versions 1 to {VERSION}: upgrade gpuseg, or fit the model again"
+        )
+    try:
+        labeller = _labeller(str(header["method"]), arrays, header["version"])
+        known = _provenance(header, arrays, len(labeller.value_map.low))
+        return labeller, _dtype(header), _reading(header), known
+    except (ValueError, KeyError, TypeError) as error:
+        raise _damaged(path, error) from error
+
+
+def _read(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:
     with Path(path).open("rb") as file:
         content = file.read(MAX_BYTES + 1) if file.read(2) == b"PK" else None
     if content is None or len(content) > MAX_BYTES:
@@ -76,15 +110,7 @@ def load(path: PathLike) -> tuple[Labeller, np.dtype[Any], dict[str, Any] | None
         raise _damaged(path, error) from error
     if not isinstance(header, dict) or header.get("format") != FORMAT:
         raise _foreign(path)
-    if header.get("version") != VERSION:
-        raise ValueError(
-            f"{path} is a model of version {header.get('version')!r}, and this gpuseg reads "
-            f"version {VERSION}: upgrade gpuseg, or fit the model again"
-        )
-    try:
-        return _labeller(str(header["method"]), arrays), _dtype(header), _reading(header)
-    except (ValueError, KeyError, TypeError) as error:
-        raise _damaged(path, error) from error
+    return header, arrays
 
 
 def _foreign(path: PathLike) -> ValueError:
@@ -114,7 +140,7 @@ def _parse(content: bytes) -> Array:
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def _labeller(method: str, arrays: Mapping[str, Array]) -> Labeller:
+def _labeller(method: str, arrays: Mapping[str, Array], version: int) -> Labeller:
     if method not in CLASSIFIERS:
         raise ValueError(f"its method {method!r} is unknown")
     low = stored(arrays, "low", np.float64, (None,))
@@ -123,10 +149,32 @@ def _labeller(method: str, arrays: Mapping[str, Array]) -> Labeller:
         raise ValueError("its value range is impossible")
     own = {n.removeprefix(CLASSIFIER): a for n, a in arrays.items() if n.startswith(CLASSIFIER)}
     module, name = CLASSIFIERS[method]
-    classifier = getattr(import_module(module), name).from_arrays(own, len(low))
+    kind = getattr(import_module(module), name)
+    classifier = kind.from_arrays(
+        kind.migrated(own, version) if version < VERSION else own, len(low)
+    )
     if not 1 <= classifier.n_classes <= np.iinfo(np.uint8).max:
         raise ValueError(f"it has {classifier.n_classes} classes")
     return Labeller(classifier, ValueMap(low, high))
+
+
+def _provenance(header: Mapping[str, Any], arrays: Mapping[str, Array], bands: int) -> Provenance:
+    if header["version"] == 1:
+        return Provenance(Appearance(np.zeros((0, bands + 1))), as_tagged=True)
+    prototypes = stored(arrays, "prototypes", np.float64, (None, bands + 1), (-1e3, 1e3))
+    reach = float(stored(arrays, "reach", np.float64, (), (1, np.inf)))
+    names, empty = tuple(header["band_names"]), tuple(header["empty_bands"])
+    size, as_tagged = header["pixel_size"], header["as_tagged"]
+    if (
+        len(prototypes) > MAX_PROTOTYPES
+        or len(names) not in (0, bands)
+        or not all(isinstance(name, str) for name in names)
+        or len({*empty} & {*range(bands + len(empty))}) < len(empty)
+        or not (size is None or 0 < size < math.inf)
+        or not isinstance(as_tagged, bool)
+    ):
+        raise ValueError("its record of the fitted images is impossible")
+    return Provenance(Appearance(prototypes, reach), names, empty, size, as_tagged)
 
 
 def _dtype(header: Mapping[str, Any]) -> np.dtype[Any]:
@@ -140,7 +188,7 @@ def _reading(header: Mapping[str, Any]) -> dict[str, Any] | None:
     if header["reading"] is None:
         return None
     reading = dict(header["reading"])
-    flags = ("log", "skip_glass")
+    flags = ("log", "skip_glass", "raw")
     numbers = [reading.get("level", 0), *reading.get("bands", ())]
     if (
         not reading.keys() <= {"bands", "level", *flags}

@@ -44,13 +44,15 @@ def stream(
     address: str,
     tile: int | None = None,
     backend: str | None = None,
+    *,
+    force: bool = False,
 ) -> LabelStream:
     """Like `Model.stream`, on the cluster whose scheduler is at `address`.
 
     `backend` is the workers'; None lets each choose its own. Raises ConnectionError if the
     scheduler cannot be reached or has no workers, and OSError if they cannot see the file.
     """
-    model.check(source)
+    source = model.prepare(source, force=force)
     windows = plan_remotely(model.labeller, source, as_tile(tile), backend)
     sizes = {file: file.stat().st_size for file in files_of([source])}
     job = pickle.dumps(_Job(model.labeller, source, backend, sizes))

@@ -1,17 +1,29 @@
 """Whether a model suits an image that it was not fitted on, and whether images suit one fit."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from gpuseg.base.arrays import Array
+from gpuseg.base.band_names import names_of
+from gpuseg.base.missing import empty_bands
 from gpuseg.base.patches import draw_patches, grid_shape
-from gpuseg.base.sources import Source
+from gpuseg.base.sources import Pixels, Source
 from gpuseg.base.windows import PROBE_SIDE, probes
-from gpuseg.pipeline.value_map import FARTHEST, TAIL, ValueMap
+from gpuseg.pipeline.appearance import Appearance, Spots
+from gpuseg.pipeline.value_map import ValueMap
 
-OTHER_UNITS = 6  # exposure and season change values less than this; 8 to 12 bits is 16 times
-DRAWS = 64  # patches to try when the probes miss every valid pixel
+INSIST = "To label it anyway, pass --force (force=True in Python)"
+SPOTS = 144  # of a first look
+DRAWS = 144  # patches of a closer look, which gets a share right to about 4%
+SUSPECT_SHARE, UNLIKE_SHARE = 0.2, 0.5  # of the spots: for a closer look, and for a refusal
+PLAINLY_UNLIKE_SHARE = 0.8  # for a refusal where there can be no closer look
+OTHER_UNITS = 10  # exposure and season change values less than this; 8 to 12 bits is 16 times
+DECIBELS = 3  # negative values are in other units from this many times the size of positive ones
+MAX_COMPARED = 256  # images of one fit
+OTHER_PIXEL_SIZE = 1.25  # times: scanners of one magnification differ by less
 
 
 def check_bands(value_map: ValueMap, source: Source) -> None:
@@ -23,49 +35,116 @@ def check_bands(value_map: ValueMap, source: Source) -> None:
         )
 
 
-def check_range(value_map: ValueMap, fitted_dtype: np.dtype, source: Source) -> None:
-    """Raise ValueError if the image's values are plainly in other units than the model's.
-
-    Small values alone may be a dark part of the same scene, so they count only in another dtype.
-    """
-    values = _some_values(source)
-    fitted = max(np.abs(value_map.low).max(), np.abs(value_map.high).max())
-    if not len(values) or not fitted:
-        return
-    sizes = _sizes(values)
-    too_large = np.median(sizes) > OTHER_UNITS * fitted
-    too_small = source.dtype != fitted_dtype and 0 < sizes.max() < fitted / (2 * OTHER_UNITS)
-    if too_large or too_small:
+def check_pixel_size(fitted: float | None, given: float | None) -> None:
+    """Raise ValueError if textures were learned at another pixel size. Both are in metres."""
+    if fitted and given and max(fitted / given, given / fitted) > OTHER_PIXEL_SIZE:
         raise ValueError(
-            f"the model was fitted on {fitted_dtype} values from {value_map.low.min():.4g} to "
-            f"{value_map.high.max():.4g}, and the image has {source.dtype} values from about "
-            f"{values.min():.4g} to {values.max():.4g}: rescale it, or fit a model on it"
+            f"the model's textures were learned at a pixel size of {length(fitted)}, and the image "
+            f"has {length(given)}: choose its level of that size, resample it, or fit pixel "
+            f"classes with scale 1. {INSIST}"
         )
+
+
+def check_pixel_sizes(sizes: Sequence[float]) -> None:
+    """Raise ValueError unless one pixel size, in metres, can stand for all of a fit's textures."""
+    if sizes and max(sizes) > OTHER_PIXEL_SIZE**2 * min(sizes):
+        raise ValueError(
+            f"the images have pixel sizes from {length(min(sizes))} to {length(max(sizes))}, and "
+            "a texture is another at each: choose levels of one size, resample them, or fit "
+            "pixel classes with scale 1"
+        )
+
+
+def length(metres: float) -> str:
+    """A length in words."""
+    if metres >= 1e-2:
+        return f"{metres:.4g} m"
+    return f"{metres * 1e6:.4g} µm" if metres >= 1e-7 else f"{metres * 1e9:.4g} nm"
+
+
+class Likeness(NamedTuple):
+    """The test of whether an image is mostly unlike all that a model was fitted on."""
+
+    appearance: Appearance
+    value_map: ValueMap
+    dtype: np.dtype  # of the fitted images
+
+    def check(self, source: Source) -> None:
+        """Raise ValueError if it is. Most images pass on a first look at a few places."""
+        spots = Spots.of(source.read_many(probes(source.shape)), SPOTS)
+        if len(spots.values) and self._unlike(spots) <= SUSPECT_SHARE:
+            return
+        if patches := _closer_look(source):
+            self._refuse_past(UNLIKE_SHARE, Spots.of(patches, 4 * DRAWS))
+        elif empty := empty_bands(source):
+            names = ", ".join(names_of(source)[band] for band in empty)
+            raise ValueError(f"the model needs {names}, where the image holds no value")
+
+    def check_patches(self, patches: Sequence[Pixels]) -> None:
+        """The same, on the first look's patches alone."""
+        if len((spots := Spots.of(patches, SPOTS)).values):
+            self._refuse_past(PLAINLY_UNLIKE_SHARE, spots)
+
+    def _unlike(self, spots: Spots) -> float:
+        return self.appearance.unlike_share(spots, self.value_map)
+
+    def _refuse_past(self, limit: float, spots: Spots) -> None:
+        if (share := self._unlike(spots)) <= limit:
+            return
+        low, high = self.value_map.low.min(), self.value_map.high.max()
+        least, most = np.quantile(spots.pixels(), (0.01, 0.99))
+        raise ValueError(
+            f"{share:.0%} of the image is unlike every class: the model was fitted on {self.dtype} "
+            f"values from {low:.4g} to {high:.4g}, and the image has {spots.values.dtype} values "
+            f"from about {least:.4g} to {most:.4g}. If it is in other units, rescale it; if it has "
+            f"other bands or fill, give its bands or nodata; or fit a model on it. {INSIST}"
+        )
+
+
+def _closer_look(source: Source) -> list[Pixels]:
+    """Patches from all over an image's valid pixels. There are none only if it has none."""
+    side = min(PROBE_SIDE, max(8, min(source.shape[:2]) // 12))
+    grid = grid_shape(source.shape[:2], side, DRAWS)
+    return draw_patches(source, side, 1, grid, np.random.default_rng(0))
+
+
+class _Magnitude(NamedTuple):
+    """How large an image's values are."""
+
+    typical: float
+    peak: float
+    negative: bool  # nearly all of them
+    dtype: np.dtype
+
+    @classmethod
+    def of(cls, source: Source) -> Self | None:
+        """None for an image that is blank, and so in any units."""
+        spots = Spots.of(source.read_many(probes(source.shape)), SPOTS)
+        if not len(spots.values) and (patches := _closer_look(source)):
+            spots = Spots.of(patches, SPOTS)
+        # Fill is flat, and says nothing of the units.
+        varied = ((spots.values != spots.values[:, :1]).any(2) & spots.valid).any(1)
+        values: Array = spots.pixels()[varied]
+        if not values.any():
+            return None
+        typical, peak = np.quantile(np.abs(values).max(1), (0.5, 0.98))
+        return cls(float(typical), float(peak), bool(np.mean(values < 0) > 0.9), source.dtype)
+
+    def __str__(self) -> str:
+        end = f"down to about {-self.peak:.4g}" if self.negative else f"up to about {self.peak:.4g}"
+        return f"{self.dtype} values {end}"
 
 
 def check_units(sources: Sequence[Source]) -> None:
-    """Raise ValueError if images of different dtypes are plainly in different units."""
-    examples = {source.dtype: source for source in sources}
-    if len(examples) == 1:
+    """Raise ValueError if images fall into groups whose values are plainly in different units."""
+    if len(sources) == 1 or all(source.dtype == np.uint8 for source in sources):
         return
-    sizes = {dtype: _sizes(_some_values(source)) for dtype, source in examples.items()}
-    peaks = {np.quantile(s, 1 - TAIL): dtype for dtype, s in sizes.items() if len(s)}
-    peaks.pop(0.0, None)
-    if peaks and (most := max(peaks)) > 2 * OTHER_UNITS * (least := min(peaks)):
-        raise ValueError(
-            f"one image has {peaks[most]} values up to about {most:.4g}, and another "
-            f"{peaks[least]} values up to about {least:.4g}: rescale them to the same units"
-        )
-
-
-def _some_values(source: Source) -> Array:
-    """Valid pixels (n, bands) from all over an image. There are none only if it has none."""
-    patches = source.read_many(probes(source.shape))
-    if not any(patch.usable().any() for patch in patches):
-        grid = grid_shape(source.shape[:2], PROBE_SIDE, DRAWS)
-        patches += draw_patches(source, PROBE_SIDE, 1, grid, np.random.default_rng(0))
-    return np.concatenate([patch.values[patch.usable()] for patch in patches]).astype(float)
-
-
-def _sizes(values: Array) -> Array:
-    return np.abs(values).max(1).clip(0, FARTHEST)
+    examples = {source.dtype: source for source in sources}.values()
+    compared = dict.fromkeys([*sources[:: -(-len(sources) // MAX_COMPARED)], *examples])
+    sizes = sorted(filter(None, map(_Magnitude.of, compared)), key=lambda size: size.peak)
+    for small, large in pairwise(sizes):
+        gap = DECIBELS if large.negative and not small.negative else OTHER_UNITS
+        if large.peak > gap * small.peak and large.typical > gap * small.typical:
+            raise ValueError(
+                f"one image has {large}, and another {small}: rescale them to the same units"
+            )

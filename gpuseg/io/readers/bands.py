@@ -1,18 +1,54 @@
 """What a dataset's bands mean: colours, palette indices, alpha and nodata."""
 
 from collections.abc import Callable, Sequence
-from math import isnan
+from math import isfinite, isnan
+from typing import NamedTuple, Self
 
 import numpy as np
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 
 from gpuseg.base.arrays import Array
+from gpuseg.base.band_names import COLOURS, numbered
 from gpuseg.base.sources import Pixels
-from gpuseg.io.readers.raster import ReadOptions, equal_to, real
+from gpuseg.io.nodata import is_nodata
+from gpuseg.io.readers.raster import ReadOptions, real
 
-RGB = ("red", "green", "blue")
-UNNAMED = (ColorInterp.undefined, ColorInterp.gray, ColorInterp.palette)
+UNNAMED = (ColorInterp.undefined, ColorInterp.gray, ColorInterp.palette, ColorInterp.alpha)
+UNSCALED = (1.0, 0.0)
+OPAQUE = (1, 255, 65535)  # as programs write it, in a type of any depth
+PARTLY_CLEAR = 0.5  # an alpha band holds data if more than this share of what shows is not opaque
+
+
+class BandTags(NamedTuple):
+    """What a file says of its bands at the finest level only."""
+
+    names: Sequence[str | None]
+    scaling: Sequence[tuple[float, float]]
+    nodata_colour: Sequence[float]  # GDAL's NODATA_VALUES: one value for each band, or none
+
+    @classmethod
+    def of(cls, dataset: DatasetReader) -> Self:
+        colour = [float(word) for word in dataset.tags().get("NODATA_VALUES", "").split()]
+        scaling = [
+            (scale, offset) if scale and isfinite(scale + offset) else UNSCALED
+            for scale, offset in zip(dataset.scales, dataset.offsets, strict=True)
+        ]
+        return cls(dataset.descriptions, scaling, colour if len(colour) == dataset.count else [])
+
+
+def alpha_bands(kinds: Sequence[ColorInterp]) -> list[int]:
+    """The bands that are tagged as alpha, unless all are."""
+    alphas = [band for band, kind in enumerate(kinds) if kind == ColorInterp.alpha]
+    return alphas if len(alphas) < len(kinds) else []
+
+
+def holds_data(alpha: Array) -> bool:
+    """Whether samples of an alpha band are measurements, as a fourth band often is."""
+    shown = alpha[(alpha != 0) & np.isfinite(alpha)]
+    if not len(shown) or shown.min() == shown.max():
+        return False
+    return shown.max() not in OPAQUE or np.mean(shown < shown.max()) > PARTLY_CLEAR
 
 
 class Bands:
@@ -22,7 +58,13 @@ class Bands:
     """
 
     def __init__(
-        self, dataset: DatasetReader, pages: int, options: ReadOptions, indexed: bool
+        self,
+        dataset: DatasetReader,
+        tags: BandTags,
+        pages: int,
+        alphas: list[int],
+        options: ReadOptions,
+        indexed: bool,
     ) -> None:
         kinds = dataset.colorinterp * pages
         structure = dataset.tags(ns="IMAGE_STRUCTURE") | dataset.tags(1, ns="IMAGE_STRUCTURE")
@@ -34,48 +76,59 @@ class Bands:
         self.palette = None
         if kinds[0] == ColorInterp.palette and indexed and not (white_is_zero or options.stored):
             self.palette = _palette(dataset)
-        alphas = [band for band, kind in enumerate(kinds) if kind == ColorInterp.alpha]
-        alphas = alphas if len(alphas) < len(kinds) else []
+        self.scaling: tuple[tuple[float, float], ...] = ()
         if self.palette is None:
-            self.chosen = options.pick_bands(len(kinds), _usual(kinds, alphas))
-            self.data = self.chosen
             names = [
-                text or ("" if kind in UNNAMED else kind.name)
-                for text, kind in zip(dataset.descriptions * pages, kinds, strict=True)
+                text or (numbered(band) if kind in UNNAMED else kind.name)
+                for band, (text, kind) in enumerate(zip(tags.names, kinds, strict=True))
             ]
+            self.data = self.chosen = options.pick_bands(names, _usual(kinds, alphas))
+            scaling = tuple(tags.scaling[band % dataset.count] for band in self.data)
+            self.scaling = () if {*scaling} == {UNSCALED} else scaling
+            self.colour = self.stored == np.uint8 and {*COLOURS} <= {kind.name for kind in kinds}
         else:
-            self.chosen, self.data, names = options.pick_bands(3), [0], list(RGB)
-            self.stored, self.white = np.dtype(np.uint8), 255
-        self.names = [names[band] or f"band {band + 1}" for band in self.chosen]
+            self.chosen, self.data, names = options.pick_bands(COLOURS), [0], list(COLOURS)
+            self.stored, self.white, self.colour = np.dtype(np.uint8), 255, True
+        self.names = [names[band] for band in self.chosen]
         self.alphas = [band for band in alphas if band not in self.data]
-        self._find_nodata(dataset, pages, options)
+        self._find_nodata(dataset, pages, tags.nodata_colour, options)
         self.needed = list(dict.fromkeys([*self.data, *self.alphas, *self.key]))
 
-    def _find_nodata(self, dataset: DatasetReader, pages: int, options: ReadOptions) -> None:
+    def _find_nodata(
+        self, dataset: DatasetReader, pages: int, colour: Sequence[float], options: ReadOptions
+    ) -> None:
+        """Set `nodata`, which any one band may match, and `key`, which all must."""
         flags = set(dataset.mask_flag_enums[0])
         self.has_mask = not flags & {MaskFlags.all_valid, MaskFlags.alpha, MaskFlags.nodata}
         declared = dict(enumerate(dataset.nodatavals * pages))
         declared = {band: v for band, v in declared.items() if v is not None and not isnan(v)}
-        # A PNG's transparent colour: pixels are invalid where every band matches, not just one.
-        self.key = declared if flags == {MaskFlags.per_dataset, MaskFlags.nodata} else {}
-        applies = options.own_nodata and not self.key
-        self.nodata = {band: v for band, v in declared.items() if applies and band in self.data}
+        self.key: dict[int, float] = {}
+        self.nodata: dict[int, float] = {}
+        if colour:  # a PNG's is its transparency, which a nodata option does not replace
+            applies = options.nodata is None or dataset.driver == "PNG"
+            self.key = dict(enumerate(colour)) if applies else {}
+        elif options.nodata is None and self.colour:
+            self.key = {band: v for band, v in declared.items() if band not in self.alphas}
+        elif options.nodata is None:
+            self.nodata = {band: v for band, v in declared.items() if band in self.data}
 
     def invalid(self) -> tuple[str, ...]:
         """What marks a pixel as invalid, in words."""
         marks = [f"nodata {value:g}" for value in sorted(set(self.nodata.values()))]
         marks += [f"alpha 0 (band {band + 1})" for band in self.alphas]
-        if self.key or (self.palette is not None and not self.palette[3].all()):
+        if self.key:
+            marks.append(f"the colour {' '.join(f'{value:g}' for value in self.key.values())}")
+        if self.palette is not None and not self.palette[3].all():
             marks.append("a transparent colour")
         return (*marks, *(["the mask band"] if self.has_mask else []))
 
     def interpret(self, stored: Array, read_mask: Callable[[], Array]) -> Pixels:
         """Interpret the `needed` bands (bands, h, w)."""
         planes = dict(zip(self.needed, stored, strict=True))
-        hidden = [equal_to(planes[band], value) for band, value in self.nodata.items()]
+        hidden = [is_nodata(planes[band], value) for band, value in self.nodata.items()]
         hidden += [planes[band] == 0 for band in self.alphas]
         if self.key:
-            hidden.append(np.all([equal_to(planes[b], value) for b, value in self.key.items()], 0))
+            hidden.append(np.all([is_nodata(planes[b], value) for b, value in self.key.items()], 0))
         if self.has_mask:
             hidden.append(read_mask() == 0)
         if self.palette is not None:
@@ -95,8 +148,8 @@ class Bands:
 def _usual(kinds: Sequence[ColorInterp], alphas: list[int]) -> list[int]:
     """All bands but alpha, and the three colours in the order that the methods expect."""
     bands = [band for band in range(len(kinds)) if band not in alphas]
-    if sorted(kinds[band].name for band in bands) == sorted(RGB):
-        return sorted(bands, key=lambda band: RGB.index(kinds[band].name))
+    if sorted(kinds[band].name for band in bands) == sorted(COLOURS):
+        return sorted(bands, key=lambda band: COLOURS.index(kinds[band].name))
     return bands
 
 

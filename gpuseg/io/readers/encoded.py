@@ -14,14 +14,17 @@ from gpuseg.base.arrays import Array
 from gpuseg.base.sources import Pixels
 from gpuseg.base.windows import Window, probes
 from gpuseg.io.georeference import Georeference
+from gpuseg.io.nodata import is_nodata
 from gpuseg.io.readers import cache, gdal
-from gpuseg.io.readers.bands import Bands
+from gpuseg.io.readers.bands import Bands, BandTags, alpha_bands, holds_data
+from gpuseg.io.readers.checksums import Checksums
 from gpuseg.io.readers.chunked import ChunkedRaster
 from gpuseg.io.readers.gdal import Dataset
-from gpuseg.io.readers.raster import ReadOptions, damaged
+from gpuseg.io.readers.raster import LOSSY_NODATA, ReadOptions, damaged
 
 ORIENTATION = 274  # the tag's number, in EXIF and TIFF
-PARTLY_CLEAR = 0.5  # an alpha band with more than this share between its extremes looks like data
+LOSSY = ("JPEG", "WEBP")
+ALPHA_PROBES = 5  # a side, where the usual probes find nothing but transparency
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,9 @@ class Layout:
     orientation: int = 1
     indexed: bool = True  # whether a palette holds the colours, or is just how to show intensities
     one_strip: bool = False  # compressed as a whole, so that rows decode only in order
+    checksums: Sequence[Checksums | None] = ()  # one for each page, or none
+    mask_checksums: Sequence[Checksums] = ()
+    caption_row: int | None = None  # where a caption bar starts, at level 0
 
 
 def open_picture(path: Path, driver: str, options: ReadOptions) -> "EncodedRaster":
@@ -66,27 +72,36 @@ class EncodedRaster(ChunkedRaster):
     def __init__(self, layout: Layout, options: ReadOptions) -> None:
         self.path, self.format, self._pages = layout.main.path, layout.format, layout.pages
         self.levels, self.planes, self.sequential = layout.levels, layout.planes, layout.one_strip
+        self._checksums, self._mask_checksums = layout.checksums, layout.mask_checksums
         with gdal.session(self.path):
             with layout.main.open() as dataset:
-                place = Georeference.of(dataset)
+                place, tags = Georeference.of(dataset), BandTags.of(dataset)
                 files = [*map(Path, dataset.files), *(page.path for page in layout.pages)]
             with layout.pages[0].open() as dataset:
-                self._describe(dataset, layout, options)
+                tags = tags if layout.pages[0].offset is None else BandTags.of(dataset)
+                self._describe(dataset, tags, layout, options)
         self.files = tuple(dict.fromkeys([self.path, *files]))
         self._place(place, layout)
+        self._caption_row = None
+        if layout.caption_row is not None and not options.stored:
+            self._caption_row = layout.caption_row * self.shape[0] // self.levels[0][0]
+            self.invalid += (f"the caption bar, from row {self._caption_row}",)
         self.cut()
-        if layout.main.driver == "GTiff":
-            self.notices += self._doubt_alpha()
 
-    def _describe(self, dataset: DatasetReader, layout: Layout, options: ReadOptions) -> None:
-        self._count = dataset.count
-        self._bands = bands = Bands(dataset, len(layout.pages), options, layout.indexed)
+    def _describe(
+        self, dataset: DatasetReader, tags: BandTags, layout: Layout, options: ReadOptions
+    ) -> None:
+        self._count, pages = dataset.count, len(layout.pages)
+        named = layout.channel_names and dataset.count == 1
+        tags = tags._replace(names=layout.channel_names if named else [*tags.names] * pages)
+        alphas = self._true_alphas(dataset, pages, options)
+        self._bands = bands = Bands(dataset, tags, pages, alphas, options, layout.indexed)
         self.set_size(dataset.shape, len(bands.chosen), bands.stored)
         self.white = self.white and bands.white
-        self.band_names, self.invalid = tuple(bands.names), bands.invalid()
-        if layout.channel_names and dataset.count == 1:
-            given = (layout.channel_names[band] for band in bands.chosen)
-            self.band_names = tuple(a or b for a, b in zip(given, bands.names, strict=True))
+        self.bands, self.band_names, self.invalid = bands.chosen, (*bands.names,), bands.invalid()
+        self.colour, self.scaling = bands.colour, bands.scaling
+        if bands.nodata and not bands.inverted:
+            self.nodata = tuple(map(bands.nodata.get, bands.data))
         tall, wide = self.block_shape = dataset.block_shapes[0]
         if layout.pages[0].direct_until:
             self.block_shape = 1, wide
@@ -94,12 +109,15 @@ class EncodedRaster(ChunkedRaster):
         words = ["rows that decode in order"] if self.sequential else words
         if coding := dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION"):
             words.append(coding)
+        self.lossy = any(name in (coding or dataset.driver) for name in LOSSY)
+        if self.lossy and (bands.nodata or bands.key) and not (bands.has_mask or bands.alphas):
+            self.notices += (LOSSY_NODATA,)
         words += ["palette"] * (bands.palette is not None) + ["white as 0"] * bands.inverted
         words += ["complex, read as magnitude"] * (bands.stored.kind == "c")
         self.storage = ", ".join(words)
 
     def _place(self, place: Georeference, layout: Layout) -> None:
-        on_map = place.transform or place.gcps or place.rpcs
+        on_map = place.on_map
         if layout.pixel_size and not on_map:
             place = replace(place, pixel_size=layout.pixel_size, unit="µm")
         self.georeference = place.at_level(self.levels[0], self.shape[:2])
@@ -108,26 +126,38 @@ class EncodedRaster(ChunkedRaster):
         elif layout.orientation in range(2, 9):
             self.orientation = layout.orientation
 
-    def _doubt_alpha(self) -> tuple[str, ...]:
-        """Many programs tag a fourth band as alpha whatever it holds."""
-        for band in self._bands.alphas:
-            with gdal.session(self.path):
-                alpha = np.array([self._read([band], window) for window in probes(self.shape)])
-            self.close()
-            if np.mean((alpha > 0) & (alpha < alpha.max())) > PARTLY_CLEAR:
-                every = ",".join(str(b + 1) for b in sorted({*self._bands.data, band}))
-                return (
-                    f"band {band + 1} is tagged as alpha but looks like data, such as "
-                    "near-infrared. It is used only to hide the pixels where it is 0; "
-                    f"to use it as data, choose bands {every}",
-                )
-        return ()
+    def _true_alphas(self, dataset: DatasetReader, pages: int, options: ReadOptions) -> list[int]:
+        """Many programs tag a TIFF's fourth band as alpha whatever it holds."""
+        tagged = alpha_bands(dataset.colorinterp * pages)
+        if dataset.driver != "GTiff" or pages > 1 or options.trust_alpha or options.stored:
+            return tagged
+        data = [band for band in tagged if holds_data(_sample(dataset, band))]
+        self.alpha_is_data = bool(data)
+        if data and options.bands is None:
+            numbers = ", ".join(str(band + 1) for band in data)
+            self.notices += (
+                f"band {numbers} is tagged as alpha but holds data, such as near-infrared, "
+                "and is read as that; choose bands to leave it out",
+            )
+        return [band for band in tagged if band not in data]
+
+    def missing(self, windows: Sequence[Window]) -> list[Array]:
+        found = []
+        for patch in self.read_many(windows):
+            found.append(~np.isfinite(patch.values))
+            for band, nodata in enumerate(self.nodata):
+                if nodata is not None:
+                    found[-1][:, :, band] |= is_nodata(patch.values[:, :, band], nodata)
+        return found
 
     def decode(self, window: Window) -> Pixels:
         area = rasterio.windows.Window.from_slices(*window.slices)
 
         def read_mask() -> Array:
-            return self._with_page(0, lambda dataset: dataset.read_masks(1, window=area))
+            mask = self._with_page(0, lambda dataset: dataset.read_masks(1, window=area))
+            for checksums in self._mask_checksums:
+                checksums.verify(window)
+            return mask
 
         try:
             with gdal.session(self.path):
@@ -137,6 +167,10 @@ class EncodedRaster(ChunkedRaster):
             raise
         if self.sequential and window.bottom == self.shape[0]:
             cache.handles.release(self.owner)  # a finished decoder may hold the whole image
+        if self._caption_row is not None and window.bottom > self._caption_row:
+            valid = np.ones(window.shape, bool) if pixels.valid is None else pixels.valid
+            valid[max(0, self._caption_row - window.top) :] = False
+            return Pixels(pixels.values, valid)
         return pixels
 
     def _read(self, bands: list[int], window: Window) -> Array:
@@ -146,6 +180,8 @@ class EncodedRaster(ChunkedRaster):
         for page, group in groupby(bands, lambda band: band // self._count):
             indexes = [band % self._count + 1 for band in group]
             parts.append(self._with_page(page, lambda d, i=indexes: d.read(i, window=area)))
+            if self._checksums and (checksums := self._checksums[page]):
+                checksums.verify(window, [index - 1 for index in indexes])
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _with_page(self, page: int, read: Callable[..., Array]) -> Array:
@@ -153,3 +189,13 @@ class EncodedRaster(ChunkedRaster):
             if (*dataset.shape, dataset.count) != (*self.shape[:2], self._count):
                 raise damaged(self.path, "it has changed size since it was opened")
             return read(dataset)
+
+
+def _sample(dataset: DatasetReader, band: int) -> Array:
+    """Values from all over one band, and from more places if the first are all 0."""
+    for windows in (probes(dataset.shape), probes(dataset.shape, ALPHA_PROBES)):
+        areas = (rasterio.windows.Window.from_slices(*window.slices) for window in windows)
+        values = np.array([dataset.read(band + 1, window=area) for area in areas])
+        if values.any():
+            break
+    return values

@@ -1,5 +1,6 @@
 """GDAL, kept to local files, to the drivers that we mean and to a small cache."""
 
+import re
 import threading
 import warnings
 from collections.abc import Iterator, Mapping
@@ -9,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import rasterio
-from rasterio._err import CPLE_BaseError
 from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.session import DummySession
 
+from gpuseg.io.gdal_errors import from_gdal
 from gpuseg.io.readers.decoder_warnings import decoder_warnings
 from gpuseg.io.readers.raster import damaged
 
@@ -46,6 +47,11 @@ class Dataset:
 
     def open(self) -> DatasetReader:
         """Open it, within `session`."""
+        if re.search("[\ud800-\udfff]", str(self.path)):  # how Python holds undecodable bytes
+            raise ValueError(
+                f"{self.path!s} has a name or a folder that is not UTF-8, "
+                "which GDAL cannot open: rename it".encode(errors="backslashreplace").decode()
+            )
         _check_sidecars(self.path)
         if self.direct_until and self.path.stat().st_size < self.direct_until:
             raise damaged(self.path, "it ends before its pixels do")
@@ -84,10 +90,12 @@ def session(path: Path) -> Iterator[None]:
         with (
             _small_cache(),
             rasterio.Env(session=DummySession(), **OPTIONS),
-            decoder_warnings("rasterio._err", BAD_JPEG) as warned,
+            decoder_warnings("rasterio", BAD_JPEG) as warned,
         ):
             yield
-    except (RasterioError, CPLE_BaseError) as error:
+    except Exception as error:
+        if not from_gdal(error):
+            raise
         cause: BaseException = error
         while cause.__cause__ is not None:
             cause = cause.__cause__

@@ -7,8 +7,11 @@ from typing import Literal
 
 import numpy as np
 
+from gpuseg.base import limits
+from gpuseg.base.band_names import numbered
 from gpuseg.base.sources import Pixels
 from gpuseg.base.windows import Window
+from gpuseg.io.nodata import is_colour_array
 from gpuseg.io.readers.raster import Raster, ReadOptions, damaged, real
 
 MAPPED_BYTES = 1 << 24  # of the file that one mapping touches: its pages count as memory
@@ -40,6 +43,8 @@ def open_npy(path: Path, options: ReadOptions) -> "RawRaster":
         raise damaged(path, error) from error
     order: Literal["C", "F"] = "C" if array.flags.c_contiguous else "F"
     stored = StoredArray(path, array.dtype, array.offset, array.shape, order)
+    if options.channel_axis is None:
+        limits.check_channels_last(array.shape)
     axis = -1 if options.channel_axis is None else options.channel_axis
     return RawRaster("NumPy array", stored, axis, options)
 
@@ -57,10 +62,12 @@ class RawRaster(Raster):
         self.path, self.files, self.format = stored.path, (stored.path,), format
         self._stored, self._channel_axis = stored, channel_axis
         array = self._map()
-        self._bands = options.pick_bands(array.shape[2]) if options.bands else slice(None)
-        self.set_size(array.shape[:2], len(options.bands or array[:1, :1].T), stored.dtype)
-        numbers = options.bands or range(1, self.shape[2] + 1)
-        self.band_names = tuple(f"band {number}" for number in numbers)
+        names = list(map(numbered, range(array.shape[2])))
+        self.bands = options.pick_bands(names)
+        self._bands = self.bands if options.bands else slice(None)
+        self.set_size(array.shape[:2], len(self.bands), stored.dtype)
+        self.band_names = tuple(names[band] for band in self.bands)
+        self.colour = is_colour_array(self.dtype, len(names))
         self.levels, self.storage = (self.shape[:2],), "uncompressed, mapped into memory"
         self.block_shape = (1, self.shape[1]) if stored.order == "C" else (self.shape[0], 1)
 

@@ -1,17 +1,18 @@
 """Which pages of a TIFF are channels, planes and levels. tifffile says, and others decode."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from math import prod
 from pathlib import Path
 
 import numpy as np
-from tifffile import TiffFile, TiffFileError, TiffPage, TiffPageSeries
+from tifffile import TiffFile, TiffFileError, TiffFrame, TiffPage, TiffPageSeries
 
 from gpuseg.base import limits
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.readers import gdal, tiff_metadata
+from gpuseg.io.readers.checksums import Checksums, checksums_of
 from gpuseg.io.readers.decoder_warnings import decoder_warnings
 from gpuseg.io.readers.encoded import ORIENTATION, EncodedRaster, Layout
 from gpuseg.io.readers.gdal import Dataset
@@ -111,10 +112,15 @@ def _layout(
         levels = tuple(shape for shape, _ in overviews)
         options.check_level(len(levels))
         pages = [overviews[options.level][1]]
+        checksums = [checksums_of(path, key)]
+        if options.level:
+            checksums = [*_checksums_by_shape(path, tiff, levels[options.level], mask=False)[:1]]
     else:
         levels = tuple((s.keyframe.imagelength, s.keyframe.imagewidth) for s in series.levels)
         options.check_level(len(levels))
-        pages = _pages(path, series.levels[options.level], _axes(series, options), plane)
+        parsed = _pages(path, series.levels[options.level], _axes(series, options), plane)
+        pages = [Dataset(_home(path, page.parent), "GTiff", page.offset) for page in parsed]
+        checksums = [checksums_of(_home(path, page.parent), page) for page in parsed]
     if len(series) == 1 and not options.level and _has_a_strip_for_each_band(key):
         pages = [replace(pages[0], direct_until=key.dataoffsets[0] + key.nbytes)]
     names = tiff_metadata.channel_names(tiff, series)
@@ -129,7 +135,30 @@ def _layout(
         orientation=int(key.tags.valueof(ORIENTATION, 1)),
         indexed=len(pages) == 1 and series.kind not in ("imagej", "ome"),
         one_strip=key.compression != 1 and not key.is_tiled and key.rowsperstrip >= levels[0][0],
+        checksums=checksums,
+        mask_checksums=_checksums_by_shape(path, tiff, levels[options.level], mask=True),
+        caption_row=tiff_metadata.caption_row(tiff),
     )
+
+
+def _checksums_by_shape(
+    path: Path, tiff: TiffFile, shape: tuple[int, int], mask: bool
+) -> list[Checksums]:
+    """Those of a level's overviews or masks, in the file or beside it."""
+    found: list[Checksums | None] = []
+
+    def search(home: Path, file: TiffFile, wanted: Callable[[TiffPage], bool]) -> None:
+        for level in (level for series in file.series for level in series.levels):
+            page = level.keyframe
+            if (page.imagelength, page.imagewidth) == shape and wanted(page):
+                found.append(checksums_of(home, page))
+
+    search(path, tiff, lambda page: page.is_mask == mask)
+    for ending in (".msk", ".msk.ovr") if mask else (".ovr",):
+        if (sidecar := Path(f"{path}{ending}")).exists():
+            with _parsed(sidecar) as file:
+                search(sidecar, file, lambda page: mask or not page.is_mask)
+    return [checksums for checksums in found if checksums]
 
 
 def _has_a_strip_for_each_band(page: TiffPage) -> bool:
@@ -155,7 +184,7 @@ def _overviews(main: Dataset) -> list[tuple[tuple[int, int], Dataset]]:
     return sorted(found, key=lambda pair: pair[0], reverse=True)
 
 
-def _pages(path: Path, level: TiffPageSeries, axes: str, plane: int) -> list[Dataset]:
+def _pages(path: Path, level: TiffPageSeries, axes: str, plane: int) -> list[TiffPage | TiffFrame]:
     """The page of each channel in one plane."""
     outer = list(zip(axes, level.shape, strict=True))
     outer = outer[: len(outer) - level.keyframe.ndim]
@@ -167,7 +196,7 @@ def _pages(path: Path, level: TiffPageSeries, axes: str, plane: int) -> list[Dat
     found = [page for page in pages if page is not None]
     if len(found) < len(pages):
         raise damaged(path, "some of its pages, or the files that hold them, are missing")
-    return [Dataset(_home(path, page.parent), "GTiff", page.offset) for page in found]
+    return found
 
 
 def _home(path: Path, part: TiffFile) -> Path:

@@ -1,17 +1,17 @@
-"""Channel names and pixel sizes, from the ways that microscopes put them in a TIFF."""
+"""Channel names, pixel sizes and caption bars, as microscopes put them in a TIFF."""
 
 import re
+from typing import Any
 from xml.etree import ElementTree
 
 from tifffile import TiffFile, TiffPageSeries
 
-MICROMETRES = {
-    **dict.fromkeys(("µm", "μm", "um", "micron", "microns", "\\u00B5m"), 1.0),
-    **{"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6, "inch": 25400.0},
-}
+from gpuseg.io.lengths import MICROMETRES
+
 RESOLUTION_UNITS = {2: "inch", 3: "cm"}
 # Any program writes 72 or 300 dpi. Only a pixel finer than a printer's dot says what was imaged.
 FINEST_PRINT = 10.0
+ZEISS_WIDTH = 1024
 
 
 def channel_names(tiff: TiffFile, series: TiffPageSeries) -> list[str]:
@@ -32,6 +32,15 @@ def pixel_size(tiff: TiffFile, series: TiffPageSeries) -> tuple[float, float] | 
         )
     elif page.is_svs and (found := re.search(r"\|\s*MPP\s*=\s*(\d*\.?\d+)", page.description)):
         across = down = float(found[1])
+    elif scan := (tiff.fei_metadata or {}).get("Scan"):
+        across, down = (1e6 * _number(scan.get(f"Pixel{side}")) for side in ("Width", "Height"))
+    elif zeiss := tiff.sem_metadata:
+        # Its plain "pixel size" is that of a picture 1024 pixels wide, whatever this one's width.
+        across = down = (
+            _zeiss_length(zeiss.get("ap_image_pixel_size", ()))
+            or _zeiss_length(zeiss.get("ap_width", ())) / page.imagewidth
+            or _zeiss_length(zeiss.get("ap_pixel_size", ())) * ZEISS_WIDTH / page.imagewidth
+        )
     else:
         unit = (tiff.imagej_metadata or {}).get("unit")
         length = MICROMETRES.get(unit or RESOLUTION_UNITS.get(page.resolutionunit, ""), 0)
@@ -39,6 +48,24 @@ def pixel_size(tiff: TiffFile, series: TiffPageSeries) -> tuple[float, float] | 
         if not unit and across > FINEST_PRINT:
             return None
     return (across, down) if across > 0 and down > 0 else None
+
+
+def caption_row(tiff: TiffFile) -> int | None:
+    """The first row of the bar that an FEI microscope adds below its scan."""
+    scan, page = (tiff.fei_metadata or {}).get("Image", {}), tiff.pages.first
+    rows = int(_number(scan.get("ResolutionY")))
+    as_saved = scan.get("ResolutionX") == page.imagewidth
+    return rows if as_saved and 0 < rows < page.imagelength else None
+
+
+def _number(value: object) -> float:
+    """Microscopes leave a field empty where they do not know it."""
+    return value if isinstance(value, int | float) else 0
+
+
+def _zeiss_length(entry: tuple[Any, ...]) -> float:
+    """A name, a value and a unit, as micrometres; 0 for anything else."""
+    return _number(entry[1]) * MICROMETRES.get(entry[2], 0) if len(entry) == 3 else 0
 
 
 def _ome_pixels(tiff: TiffFile, series: TiffPageSeries) -> ElementTree.Element | None:

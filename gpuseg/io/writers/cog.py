@@ -6,21 +6,17 @@ takes several times as long as all the rest of writing, and cannot be interrupte
 
 import io
 import struct
-import warnings
 from collections.abc import Mapping
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
-import rasterio
 import tifffile
-from rasterio.crs import CRS
-from rasterio.errors import NotGeoreferencedWarning
-from rasterio.io import MemoryFile
 from tifffile import COMPRESSION, DATATYPE, TIFF
 
 from gpuseg.base.arrays import Array
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.tile_store import BLOCK, TileStore
+from gpuseg.io.writers.gdal_encoding import one_pixel
 from gpuseg.palette import PALETTE
 
 CLASSIC_BYTES = (1 << 32) - (1 << 26)  # of tiles; the rest of 4 GiB is ample for the directories
@@ -63,21 +59,14 @@ def _encode_tags(
     dtype: np.dtype, reference: Georeference, settings: Mapping[str, str]
 ) -> tuple[dict[str, Tag], bytes]:
     """The tags and the sidecar of a one-pixel GeoTIFF. None of those kept depends on its size."""
-    profile = {"width": 1, "height": 1, "count": 1, "dtype": dtype.name, "nodata": 0}
-    place = {"crs": reference.crs, "transform": reference.transform, "rpcs": reference.rpcs}
-    if reference.gcps:
-        place |= {"gcps": reference.gcps, "crs": reference.crs or CRS()}
-    with rasterio.Env(GDAL_PAM_ENABLED=True), MemoryFile(ext=".tif") as tiff:
-        _, _, folder, name = tiff.name.split("/")
-        with MemoryFile(dirname=folder, filename=f"{name}.aux.xml") as extra:
-            with (
-                warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-                tiff.open(driver="GTiff", endianness="little", **profile, **place) as dataset,
-            ):
-                dataset.update_tags(**settings, **_resolution(reference))
-                if dtype == np.uint8:
-                    dataset.write_colormap(1, dict(enumerate(map(tuple, PALETTE.tolist()))))
-            content, sidecar = tiff.read(), bytes(extra.getbuffer()) if len(extra) else b""
+
+    def describe(dataset: Any) -> None:
+        dataset.update_tags(**settings, **_resolution(reference))
+        if dtype == np.uint8:
+            dataset.write_colormap(1, dict(enumerate(map(tuple, PALETTE.tolist()))))
+
+    profile = {"driver": "GTiff", "endianness": "little", "dtype": dtype.name, "nodata": 0}
+    content, sidecar = one_pixel(reference, describe, **profile)
     with tifffile.TiffFile(io.BytesIO(content)) as parsed:
         return {
             tag.name: Tag(tag.dtype, tag.count, content[tag.valueoffset :][: tag.valuebytecount])

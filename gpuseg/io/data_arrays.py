@@ -1,0 +1,158 @@
+"""An xarray DataArray, read by its dimensions' names and its CF attributes."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from rasterio import Affine
+from rasterio.crs import CRS
+
+from gpuseg.base import limits
+from gpuseg.base.arrays import Array, is_dask
+from gpuseg.base.sources import ArraySource
+from gpuseg.io.conversions import Scaling, scaled, scaled_type
+from gpuseg.io.georeference import Georeference
+from gpuseg.io.nodata import is_colour_array, is_nodata
+
+ROWS = ("y", "lat", "latitude", "northing", "row", "rows", "height")
+COLUMNS = ("x", "lon", "long", "longitude", "easting", "col", "column", "columns", "width")
+CHANNELS = ("band", "bands", "c", "channel", "channels", "rgb", "variable", "wavelength")
+PLANES = ("z", "t", "time", "depth", "plane", "slice")
+FILL_ATTRIBUTES = ("_FillValue", "missing_value", "nodata")
+
+
+def open_data_array(array: Any, channel_axis: int | None, raw: bool) -> ArraySource:
+    """Wrap a DataArray without loading it. With `raw`, its scale and offset are not applied."""
+    array = _rows_columns_bands(array, channel_axis)
+    fills = [fill for name in FILL_ATTRIBUTES for fill in np.ravel(array.attrs.get(name, []))]
+    scaling = [] if raw else _scaling(array)
+    dtype = scaled_type(array.dtype, scaling) if scaling else array.dtype
+    decode = partial(_decoded, fills=[fill.item() for fill in fills], scaling=scaling)
+    source: ArraySource
+    if is_dask(array):
+        from gpuseg.base.dask_source import DaskSource
+
+        data = array.data
+        if fills or scaling:
+            data = data.rechunk(dict.fromkeys(range(2, data.ndim), -1))
+            data = data.map_blocks(decode, meta=np.ma.empty((0,) * data.ndim, dtype))
+        source = DaskSource(data)
+    else:
+        source = ArraySource(_Decoding(array.variable, decode, array.shape, dtype))
+    source.band_names, source.georeference = _band_names(array), _georeference(array)
+    return source
+
+
+@dataclass(frozen=True)
+class _Decoding:
+    """A variable of which only the parts that are asked for are loaded and decoded."""
+
+    variable: Any
+    decode: Any
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __getitem__(self, index: tuple[slice, ...]) -> Array:
+        return self.decode(self.variable[index].to_numpy())
+
+
+def _decoded(values: Array, fills: list[float], scaling: Scaling) -> Array:
+    decoded = scaled(values, scaling) if scaling else values
+    if not fills:
+        return decoded
+    hidden = np.logical_or.reduce([is_nodata(values, fill) for fill in fills])
+    if values.ndim == 3 and is_colour_array(values.dtype, values.shape[2]):
+        hidden &= hidden.all(2, keepdims=True)
+    return np.ma.masked_array(decoded, hidden)
+
+
+def _rows_columns_bands(array: Any, channel_axis: int | None) -> Any:
+    def named(names: tuple[str, ...]) -> list[Any]:
+        return [dim for dim in array.dims if str(dim).lower() in names]
+
+    plane = named(ROWS)[:1] + named(COLUMNS)[:1]
+    if channel_axis is not None and array.ndim > 2:
+        limits.whole_number("channel_axis", channel_axis, -array.ndim, array.ndim - 1)
+        channels = [array.dims[channel_axis]]
+    elif len(plane) == 2:
+        channels = [dim for dim in array.dims if dim not in plane and array.sizes[dim] != 1]
+    elif not (channels := named(CHANNELS) if array.ndim > 2 else []):
+        limits.check_channels_last(array.shape)
+        channels = list(array.dims[2:])
+    if len(plane) < 2 or {*plane} & {*channels}:
+        plane = [dim for dim in array.dims if dim not in channels]
+    stack = channel_axis is None and array.ndim > 2 and {*named(PLANES)} & {*plane, *channels}
+    if len(plane) != 2 or len(channels) > 1 or stack:
+        raise ValueError(
+            f"the DataArray's dimensions {dict(array.sizes)} are not rows, columns and bands: "
+            "select one plane, or pass channel_axis to take a dimension for the bands"
+        )
+    array = array.squeeze([dim for dim in array.dims if dim not in plane + channels])
+    return array.transpose(*plane, *channels)
+
+
+def _scaling(array: Any) -> Scaling:
+    """CF's attributes, or the lists that rioxarray makes where the bands' tags differ."""
+    scales = _per_band(array, array.attrs.get("scales", array.attrs.get("scale_factor", 1.0)))
+    offsets = _per_band(array, array.attrs.get("offsets", array.attrs.get("add_offset", 0.0)))
+    if scales is None or offsets is None:
+        raise ValueError("the DataArray's scales and offsets attributes do not match its bands")
+    scaling = list(zip(scales, offsets, strict=True))
+    return [] if {*scaling} == {(1, 0)} else scaling
+
+
+def _per_band(array: Any, values: Any) -> list[Any] | None:
+    """An attribute's value for each band. A selection of bands keeps the whole file's list."""
+    values, count = np.ravel(values).tolist(), _band_count(array)
+    if len(values) == 1:
+        return values * count
+    numbers = np.ravel(array.coords["band"]) if "band" in array.coords else np.zeros(1)
+    if (
+        numbers.dtype.kind in "iu"
+        and len(numbers) == count
+        and 0 < numbers.min() <= numbers.max() <= len(values)
+    ):
+        return [values[number - 1] for number in numbers]
+    return values if len(values) == count else None
+
+
+def _band_count(array: Any) -> int:
+    return array.shape[2] if array.ndim == 3 else 1
+
+
+def _band_names(array: Any) -> tuple[str, ...]:
+    labels = array[array.dims[2]].to_numpy() if array.ndim == 3 else np.zeros(1)
+    if labels.dtype.kind in "UOT":
+        return tuple(map(str, labels))
+    names = array.attrs.get("long_name")
+    listed = isinstance(names, tuple | list) and all(names)
+    return tuple(map(str, _per_band(array, names) or ())) if listed else ()
+
+
+def _georeference(array: Any) -> Georeference | None:
+    """The grid mapping's CRS, and a transform from the coordinates, which follow any slicing."""
+    name = array.encoding.get("grid_mapping", array.attrs.get("grid_mapping", "spatial_ref"))
+    mapping = array.coords[name].attrs if name in array.coords else {}
+    crs = mapping.get("crs_wkt") or mapping.get("spatial_ref") or array.attrs.get("crs")
+    stated = mapping.get("GeoTransform")
+    if not crs and not stated:
+        return None
+    transform = Affine.from_gdal(*map(float, stated.split())) if stated else Affine.identity()
+    rows, columns = array.dims[:2]
+    if rows in array.coords and columns in array.coords:
+        across, left = _step_and_edge(array[columns].to_numpy(), transform.a)
+        down, top = _step_and_edge(array[rows].to_numpy(), transform.e)
+        found = Affine(across, 0, left, 0, down, top)
+        transform = transform if transform.almost_equals(found, 1e-6 * abs(across)) else found
+    unplaced = transform.is_identity or not np.isfinite(transform.determinant)
+    return Georeference.on_grid(
+        CRS.from_user_input(crs) if crs else None, None if unplaced else transform
+    )
+
+
+def _step_and_edge(centres: Array, stated: float) -> tuple[float, float]:
+    """The spacing of pixel centres, or NaN if it is uneven, and where the first pixel starts."""
+    step = float(centres[-1] - centres[0]) / (len(centres) - 1) if len(centres) > 1 else stated
+    even = np.abs(centres - centres[0] - step * np.arange(len(centres))).max() <= abs(step) / 2
+    return step if even else np.nan, float(centres[0]) - step / 2

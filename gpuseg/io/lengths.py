@@ -1,0 +1,23 @@
+"""Lengths and their units."""
+
+import re
+from math import inf
+
+MICROMETRES = {
+    **dict.fromkeys(("µm", "μm", "um", "micron", "microns", "\\u00B5m"), 1.0),
+    **{"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6, "km": 1e9},
+    "inch": 25400.0,
+}
+MAP_UNITS = ("cm", "m", "km")  # a pixel given in these is on the ground, not under a microscope
+LENGTH = re.compile(r"\s*(\d*\.?\d+(?:[eE][-+]?\d+)?)\s*(\S+)\s*")
+
+
+def parse_pixel_size(text: str) -> tuple[float, str]:
+    """Turn a length such as "25nm" into a number of "µm", or of "metre" for the ground."""
+    found = LENGTH.fullmatch(text) if isinstance(text, str) else None
+    if not found or found[2] not in MICROMETRES or not 0 < float(found[1]) < inf:
+        raise ValueError(
+            f"a pixel size is a length with its unit, such as 25nm, 0.5um or 10m, not {text!r}"
+        )
+    size = float(found[1]) * MICROMETRES[found[2]]
+    return (size / 1e6, "metre") if found[2] in MAP_UNITS else (size, "µm")
