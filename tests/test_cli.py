@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -118,6 +119,9 @@ def test_products_equal_pythons(run):
         ("segment in.tif -o a.tif --model junk.png", "not a gpuseg model"),
         ("segment in.tif -o a.tif --model m -k 3 --seed 0", "-k and --seed cannot go"),
         ("segment in.tif", "required"),
+        ("segment in.tif -o a.tif --force", "--overwrite"),
+        ("segment blank.tif -o a.tif --pixel-size 25", "with its unit"),
+        ("segment in.tif -o a.tif --pixel-size 25nm", "is georeferenced"),
         ("segment junk.png -o a.jpg", "must end in"),
         ("segment junk.png -o a.tif --regions r.png", "PNG cannot hold"),
         ("segment junk.png -o nowhere/a.tif", "folder does not exist"),
@@ -151,7 +155,7 @@ def test_bad_input_gets_one_line_and_writes_nothing(run, tmp_path, command, mess
 
 
 def test_a_notice_is_one_plain_line(run):
-    err = run("segment in.tif -o a.png")[2]
+    err = run("segment in.tif -o a.npy")[2]
     assert err.startswith("gpuseg: note: this format drops the geo") and err.count("\n") == 1
 
 
@@ -178,12 +182,13 @@ def test_a_batch_goes_on_past_bad_files_and_a_rerun_skips_what_is_done(run, fold
     assert status == 1 and "2 done, 0 skipped, 1 failed" in out
     assert "error: images/b.tif: the image has no valid pixel" in err
     assert sorted(contents(Path("out"))) == ["a.csv", "a.tif", "c.csv", "c.tif"]
-    save_scene("images/b.tif", IMAGE), Path("out/a.tif").write_text("kept")
+    save_scene("images/b.tif", IMAGE)
+    written = Path("out/a.tif").stat().st_ino
     assert "out/a.tif exists" in run("segment images -o out")[2]
     assert not Path("out/b.tif").exists()
     status, out, _ = run("segment images -o out --csv out --skip-existing")
     assert status == 0 and "1 done, 2 skipped, 0 failed" in out
-    assert Path("out/a.tif").read_text() == "kept"
+    assert Path("out/a.tif").stat().st_ino == written
     Path("out/c.csv").unlink()
     assert (
         "1 done, 2 skipped" in run("segment images -o out --csv out --skip-existing --overwrite")[1]
@@ -284,3 +289,64 @@ def test_help_and_version_load_no_heavy_library():
     assert ended.stdout == f"gpuseg {gpuseg.__version__}\n"
     loaded = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
     assert "gpuseg.cli" in loaded and not loaded & {"rasterio", "scipy", "tifffile", "PIL", "dask"}
+
+
+def test_the_summary_gives_the_level_the_unlabelled_share_and_the_band_behind_it(run):
+    values = np.float32(IMAGE)
+    values[:32, :, 1] = np.nan
+    save_scene("gaps.tif", values, ("a", "b", "c"))
+    out = run("segment gaps.tif -o a.tif -k 2 --scale 8")[1]
+    assert "2 classes by textures at scale 8, 25.0% unlabelled" in out
+    assert re.search(r"\(about 2[3-5]% only for lack of 'b'\)", out)
+    assert "unlabelled" not in run("segment in.tif -o b.tif")[1]
+
+
+@pytest.mark.filterwarnings("default:left out")
+def test_an_empty_band_is_named_by_every_command(run):
+    save_scene("e.tif", np.dstack([IMAGE, np.full(TRUTH.shape, np.nan)]))
+    assert "holding no value: band 4" in run("info e.tif")[1]
+    for command in ("fit e.tif -o m", "segment e.tif -o a.tif --csv a.csv"):
+        status, _, err = run(command)
+        assert status == 0 and "holding no value: band 4" in err
+    assert run("segment e.tif -o b.tif --model m --csv b.csv -q") == (0, "", "")
+    assert read_table(Path("a.csv")) == read_table(Path("b.csv"))
+    assert all(float(row["mean_band_3"]) > 0 for row in read_table(Path("a.csv")))
+
+
+def test_a_model_can_be_forced_on_an_unlike_image(run):
+    run("fit in.tif -o m --scale 8"), save_scene("deep.tif", IMAGE * np.uint16(200))
+    assert "by textures at scale 8" in run("info m")[1] and "at 10 m" in run("info m")[1]
+    assert "--force" in run("segment deep.tif -o a.tif --model m")[2]
+    assert run("segment deep.tif -o a.tif --model m --force -q") == (0, "", "")
+
+
+@pytest.mark.parametrize("suffix", ["tif", "ome.tif", "png", "npy"])
+def test_resuming_never_mixes_two_models_or_settings(run, folder, suffix):
+    run("fit in.tif -o m2 -k 2"), run("fit in.tif -o m3 -k 3")
+    resume = f"-o out/{{stem}}.{suffix} --skip-existing"
+    assert run(f"segment images/a.tif {resume} --model m2")[0] == 0
+    before = contents(Path("out"))
+    for rest in ("--model m3", "--model m2 --min-size 9", "-k 2"):
+        for images in ("images", "images/c.ome.tif"):
+            status, _, err = run(f"segment {images} {resume} {rest}")
+            assert status == 1 and f"out/a.{suffix}" in err and contents(Path("out")) == before
+    assert "1 done, 1 skipped" in run(f"segment images {resume} --model m2 --tile 64")[1]
+    assert "2 done, 0 skipped" in run(f"segment images {resume} --model m3 --overwrite")[1]
+    assert read_labels(Path(f"out/a.{suffix}")).max() == 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_that_is_not_utf_8_works_or_asks_to_be_renamed(run):
+    name = os.fsdecode(b"c\xf4te")
+    PIL.Image.fromarray(IMAGE).save(f"{name}.png"), np.save(f"{name}.npy", IMAGE)
+    status, _, err = run(f"segment {name}.png -o a.tif")
+    assert status == 1 and "rename it" in err
+    assert run(f"segment {name}.npy -o {name}.tif")[0] == 0
+
+
+def test_a_pixel_size_gives_areas(run):
+    save_scene("plain.tif", IMAGE)
+    for size, column, area in (("25nm", "area_um2", 0.025**2), ("30cm", "area_m2", 0.09)):
+        run(f"segment plain.tif -o {size}.tif --csv {size}.csv --pixel-size {size}")
+        total = sum(float(row[column]) for row in read_table(Path(f"{size}.csv")))
+        assert total == pytest.approx(TRUTH.size * area)

@@ -21,6 +21,7 @@ def model():
 
 def test_a_model_describes_itself(model):
     assert (model.method, model.n_classes, model.n_bands, model.scale) == ("hybrid", 3, 3, 8)
+    assert model.level == "textures at scale 8"
     assert repr(model) == "<gpuseg.Model: hybrid, 3 classes, 3 bands, scale 8>"
 
 
@@ -68,6 +69,8 @@ def test_a_long_list_of_small_images():
         ([IMAGE, IMAGE], 0 * TRUTH, "no valid pixel"),
         ([IMAGE, IMAGE / 255], None, "uint8 values up to.*another float64 values.*same units"),
         ([IMAGE * np.uint16(257), IMAGE], None, "same units"),
+        ([IMAGE * np.uint16(255), IMAGE * np.uint16(16)], None, "same units"),
+        ([10 * np.log10((IMAGE + 1.0) / 256), IMAGE / 256], None, "down to about -.*same units"),
     ],
 )
 def test_bad_lists_are_refused(images, mask, message):
@@ -102,11 +105,15 @@ def test_other_units_are_noticed_wherever_the_valid_pixels_are(model):
         model.predict(IMAGE * np.uint16(257), mask=mask)
 
 
-def test_dark_images_outliers_and_other_types_suit(model):
+def test_dimmer_images_outliers_and_other_types_suit(model):
     spiked = IMAGE.astype(np.float32)
     spiked[::9, ::9] = 1e9
-    for image in (IMAGE // 40, 0 * IMAGE, spiked):
+    for image in (IMAGE * 0.7, IMAGE * 1.3, spiked):
         assert model.predict(image).all()
+    for image in (IMAGE // 40, 0 * IMAGE):
+        with pytest.raises(ValueError, match=r"unlike every class.*force=True"):
+            model.predict(image)
+        assert model.predict(image, force=True).all()
     assert_array_equal(model.predict(IMAGE.astype(">f8")), model.predict(IMAGE))
 
 

@@ -57,6 +57,18 @@ def test_saving_spares_images_and_on_request_any_file(tmp_path, saved, model):
         model.save(save_scene(tmp_path / "in.tif", IMAGE))
 
 
+def test_by_default_saving_replaces_only_a_model(tmp_path, saved, model):
+    model.save(saved)
+    (tmp_path / "notes.csv").write_text("a,b"), np.savez(tmp_path / "arrays.npz", a=np.ones(3))
+    for path in (tmp_path / "notes.csv", tmp_path / "arrays.npz"):
+        before = path.read_bytes()
+        with pytest.raises(FileExistsError, match=r"not a model.*overwrite=True"):
+            model.save(path)
+        assert path.read_bytes() == before
+        model.save(path, overwrite=True)
+        assert path.read_bytes() == saved.read_bytes()
+
+
 def test_a_truncated_file_is_refused(saved):
     content = saved.read_bytes()
     for length in np.linspace(0, len(content) - 1, 40).astype(int):
@@ -92,7 +104,11 @@ def test_other_files_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"header": {"version": 2}}, "version 2.*upgrade"),
+        ({"header": {"version": 3}}, "version 3.*upgrade"),
+        ({"header": {"band_names": ["one"]}}, "impossible"),
+        ({"header": {"empty_bands": [9]}}, "impossible"),
+        ({"header": {"pixel_size": -1}}, "impossible"),
+        ({"prototypes": np.zeros((2, 2))}, "wrong shape"),
         ({"header": {"method": "os"}}, "unknown"),
         ({"header": {"dtype": "O"}}, "no image holds"),
         ({"header": {"reading": {"mask": "a.tif"}}}, "reading options"),

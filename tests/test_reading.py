@@ -34,7 +34,7 @@ def two_textures(bands=1):
 
 
 def test_slicing_is_numpys_and_keeps_invalid_pixels(tif):
-    values = noise(40, 50, 3)
+    values = noise(40, 50, 3, dtype=np.uint16)
     values[5, 6, 1] = 0
     expected = np.ma.masked_array(values, np.repeat((values == 0).any(2)[..., None], 3, 2))
     with gpuseg.open(save(tif, values, nodata=0)) as image:
@@ -83,9 +83,10 @@ def test_near_infrared_tagged_as_alpha(tif):
     values = noise(64, 64, 4)
     values[:8, :, 3] = 0
     save(tif, values, photometric="RGB", alpha="YES")
-    with pytest.warns(ImageNotice, match="bands 1,2,3,4"):
+    with pytest.warns(ImageNotice, match="band 4 is tagged as alpha but holds data"):
         image = gpuseg.open(tif)
-    assert (image.shape[2], np.count_nonzero(~usable(image))) == (3, 8 * 64)
+    assert_array_equal(image, values)
+    assert usable(image).all() and usable(gpuseg.open(tif, bands=[1, 2, 3])).all()
     image = gpuseg.open(tif, bands=[1, 2, 3, 4])
     assert usable(image).all()
     assert not image.notices

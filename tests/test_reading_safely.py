@@ -237,3 +237,33 @@ def test_the_last_window_of_over_two_billion_pixels(tmp_path):
     with empty_tiff(tmp_path / "a.tif", 70_000, 70_000) as dataset:
         dataset.write(corner, 1, window=((69_991, 70_000), (69_991, 70_000)))
     assert_array_equal(gpuseg.open(tmp_path / "a.tif")[-9:, -9:, 0], corner)
+
+
+@pytest.mark.parametrize(
+    "layout", [{"tiled": True}, {"blockysize": 64, "predictor": 2}, {"interleave": "band"}]
+)
+def test_a_zeroed_page_in_deflated_pixels_is_an_error(tmp_path, layout):
+    image = gpuseg.scenes.mosaic((300, 400), 4)[0]
+    good = save(tmp_path / "a.tif", image, compress="deflate", **layout).read_bytes()
+    for at in np.linspace(5000, len(good) - 9000, 8).astype(int):
+        (tmp_path / "a.tif").write_bytes(good[:at] + bytes(4096) + good[at + 4096 :])
+        with pytest.raises(OSError, match="damaged"):
+            np.asarray(gpuseg.open(tmp_path / "a.tif"))
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+@pytest.mark.parametrize("beside", [False, True])
+@pytest.mark.parametrize("part", ["overview", "mask"])
+def test_the_checksums_of_overviews_and_masks_count(tmp_path, part, beside):
+    path = save(tmp_path / "a.tif", noise(256, 256), compress="deflate", tiled=True)
+    settings = {"TIFF_USE_OVR": beside, "GDAL_TIFF_INTERNAL_MASK": not beside}
+    with rasterio.Env(**settings, COMPRESS_OVERVIEW="DEFLATE"), rasterio.open(path, "r+") as file:
+        file.write_mask(noise(256, 256) > 99) if part == "mask" else file.build_overviews([2])
+    level, home = int(part == "overview"), gpuseg.open(path).files[-1]
+    np.asarray(gpuseg.open(path, level=level))
+    with tifffile.TiffFile(home) as tiff:
+        end = tiff.pages[-1].dataoffsets[0] + tiff.pages[-1].databytecounts[0]
+    data = home.read_bytes()
+    home.write_bytes(data[: end - 900] + bytes(900) + data[end:])
+    with pytest.raises(OSError, match="damaged"):
+        np.asarray(gpuseg.open(path, level=level))

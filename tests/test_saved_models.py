@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from made_files import save
 
 import gpuseg
 
@@ -18,3 +19,35 @@ def test_a_version_1_model_gives_the_labels_it_gave_when_saved(backend, method):
         labels = model.predict(scene["image"], mask=scene["valid"], backend=backend.name)
         np.testing.assert_array_equal(labels, scene[method])
     assert (model.method, model.n_classes) == (method, labels.max())
+
+
+@pytest.fixture
+def hybrid():
+    with np.load(SAVED / "scene-v1.npz") as scene:
+        return gpuseg.Model.load(SAVED / "hybrid-v1.model"), dict(scene)
+
+
+def test_a_version_1_model_reads_stored_values_also_after_it_is_saved_again(tmp_path, hybrid):
+    model, scene = hybrid
+    model.save(tmp_path / "again")
+    bands = np.atleast_3d(scene["image"]).shape[2]
+    path = save(tmp_path / "a.tif", scene["image"], lambda d: setattr(d, "scales", [1e-4] * bands))
+    for each in (model, gpuseg.Model.load(tmp_path / "again")):
+        for image in (path, gpuseg.open(path)):
+            np.testing.assert_array_equal(each.predict(image, mask=scene["valid"]), scene["hybrid"])
+
+
+@pytest.mark.parametrize("gain", [1 / 255, 257])
+def test_a_version_1_model_refuses_other_units(hybrid, gain):
+    model, scene = hybrid
+    with pytest.raises(ValueError, match="unlike every class"):
+        model.predict(scene["image"] * float(gain))
+
+
+def test_an_earlier_versions_arrays_are_migrated(monkeypatch, tmp_path, hybrid):
+    versions, kind = [], type(hybrid[0].labeller.classifier)
+    migrated = kind.migrated
+    monkeypatch.setattr(kind, "migrated", lambda a, v: versions.append(v) or migrated(a, v))
+    gpuseg.Model.load(SAVED / "hybrid-v1.model").save(tmp_path / "again")
+    gpuseg.Model.load(tmp_path / "again")
+    assert versions == [1]

@@ -34,6 +34,11 @@ def own_names(names: Sequence[str]) -> set[str]:
     return {name.casefold() for name in names if not NUMBERED.fullmatch(name)}
 
 
+def same_names(names: Sequence[str], others: Sequence[str]) -> bool:
+    """Whether two images' bands are named alike, in order."""
+    return [name.casefold() for name in names] == [name.casefold() for name in others]
+
+
 def find(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
     """The place of each wanted name, in any case."""
     folded = [name.casefold() for name in names]

@@ -54,7 +54,7 @@ class _Decoding:
     dtype: np.dtype
 
     def __getitem__(self, index: tuple[slice, ...]) -> Array:
-        return self.decode(self.variable[index].to_numpy())
+        return self.decode(np.asarray(self.variable[index]))
 
 
 def _decoded(values: Array, fills: list[float], scaling: Scaling) -> Array:
@@ -122,7 +122,7 @@ def _band_count(array: Any) -> int:
 
 
 def _band_names(array: Any) -> tuple[str, ...]:
-    labels = array[array.dims[2]].to_numpy() if array.ndim == 3 else np.zeros(1)
+    labels = np.asarray(array[array.dims[2]]) if array.ndim == 3 else np.zeros(1)
     if labels.dtype.kind in "UOT":
         return tuple(map(str, labels))
     names = array.attrs.get("long_name")
@@ -141,8 +141,8 @@ def _georeference(array: Any) -> Georeference | None:
     transform = Affine.from_gdal(*map(float, stated.split())) if stated else Affine.identity()
     rows, columns = array.dims[:2]
     if rows in array.coords and columns in array.coords:
-        across, left = _step_and_edge(array[columns].to_numpy(), transform.a)
-        down, top = _step_and_edge(array[rows].to_numpy(), transform.e)
+        across, left = _step_and_edge(np.asarray(array[columns]), transform.a)
+        down, top = _step_and_edge(np.asarray(array[rows]), transform.e)
         found = Affine(across, 0, left, 0, down, top)
         transform = transform if transform.almost_equals(found, 1e-6 * abs(across)) else found
     unplaced = transform.is_identity or not np.isfinite(transform.determinant)

@@ -19,7 +19,7 @@ from gpuseg.io.atomic import staged
 from gpuseg.io.destinations import Inputs, PathLike
 from gpuseg.methods.base import stored
 from gpuseg.model.provenance import Provenance
-from gpuseg.pipeline.appearance import MAX_PROTOTYPES, Appearance
+from gpuseg.pipeline.appearance import EXTRAS, MAX_PROTOTYPES, Appearance
 from gpuseg.pipeline.tiles import Labeller
 from gpuseg.pipeline.value_map import ValueMap
 
@@ -160,8 +160,8 @@ def _labeller(method: str, arrays: Mapping[str, Array], version: int) -> Labelle
 
 def _provenance(header: Mapping[str, Any], arrays: Mapping[str, Array], bands: int) -> Provenance:
     if header["version"] == 1:
-        return Provenance(Appearance(np.zeros((0, bands + 1))), as_tagged=True)
-    prototypes = stored(arrays, "prototypes", np.float64, (None, bands + 1), (-1e3, 1e3))
+        return Provenance(Appearance(np.zeros((0, bands + EXTRAS))), as_tagged=True)
+    prototypes = stored(arrays, "prototypes", np.float64, (None, bands + EXTRAS), (-1e3, 1e3))
     reach = float(stored(arrays, "reach", np.float64, (), (1, np.inf)))
     names, empty = tuple(header["band_names"]), tuple(header["empty_bands"])
     size, as_tagged = header["pixel_size"], header["as_tagged"]

@@ -14,11 +14,9 @@ from gpuseg.methods.base import Fittable, Request
 from gpuseg.model.model import Model
 from gpuseg.model.provenance import Provenance, common_reading
 from gpuseg.pipeline import suitability
-from gpuseg.pipeline.appearance import FITTED_SPOTS, Appearance, Recorder
+from gpuseg.pipeline.appearance import Appearance, Recorder
 from gpuseg.pipeline.sample import ImageSampler
 from gpuseg.pipeline.tiles import Labeller
-
-MIN_SPOTS = 8  # of each image of a long list
 
 
 def fit_labeller(sources: Sequence[Source], settings: Fittable, request: Request) -> Labeller:
@@ -32,8 +30,7 @@ def fit_model(sources: Sequence[Source], settings: Fittable, request: Request) -
     """Learn the classes, and how to tell whether another image suits them."""
     reading = common_reading(sources)
     sources, empty = _same_bands(sources)
-    spots_each = max(MIN_SPOTS, FITTED_SPOTS // len(sources))
-    recorders = [Recorder(source, spots_each) for source in sources]
+    recorders = [Recorder(source, 1 / len(sources)) for source in sources]
     labeller = fit_labeller(recorders, settings, request)
     spots = [spots for recorder in recorders for spots in recorder.spots]
     sizes = list(filter(None, map(pixel_metres, sources)))

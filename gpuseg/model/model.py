@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuseg import backends, io
 from gpuseg.base.arrays import Array, is_dask
-from gpuseg.base.band_names import COLOURS, NoSuchBandError, own_names
+from gpuseg.base.band_names import COLOURS, NoSuchBandError, own_names, same_names
 from gpuseg.base.limits import as_tile
 from gpuseg.base.origin import pixel_metres, reading_of
 from gpuseg.base.sources import Pixels, Source
@@ -142,7 +142,7 @@ class Model:
         if self.has_textures and not force:
             suitability.check_pixel_size(self.pixel_size, pixel_metres(source))
         if self.reading is not None and (reading := reading_of(source)) is not None:
-            check_reading(self.reading, reading, source.band_names == self.band_names)
+            check_reading(self.reading, reading, same_names(source.band_names, self.band_names))
         return source
 
     @property

@@ -1,11 +1,12 @@
 """What fitted images look like, in a few numbers that do not depend on the method.
 
-A spot is a few pixels a side, described by each band's mean and by its contrast. Values in other
-units give themselves away by either: they lie elsewhere, or they vary on another scale.
+A spot is a few pixels a side, described by each band's mean, its brightness and its contrast.
+Values in other units give themselves away: they lie elsewhere, or they vary on another scale.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,12 +16,18 @@ from gpuseg.base.sources import Pixels, Source
 from gpuseg.base.windows import Window
 from gpuseg.pipeline.value_map import FARTHEST, NARROWEST, ValueMap
 
-SPOT_SIDE = 4
-FITTED_SPOTS = 4096  # that a fit looks at
+SPOT_SIDE = 16
+SPOT_STEP = 7  # between the pixels that stand for a spot, in reading order
+SMALL_SIDE = 8  # a fit looks at these too, for the classes that come only in small pieces
+FITTED_SPOTS = 1024  # of each side, from one sample
+FITTED_VALUES = 1 << 15  # which bounds that number times the bands
 MAX_PROTOTYPES = 256
 # How far a spot may be from a prototype. Another day's light or exposure stays within these.
-MEAN_TOLERANCE = 0.15  # of each band's range, as the root mean square over the bands
-CONTRAST_TOLERANCE = 4.0  # as a factor either way
+MEAN_TOLERANCE = 0.2  # of each band's range, as the root mean square over the bands
+CONTRAST_TOLERANCE = 3.0  # as a factor either way
+BRIGHTNESS_TOLERANCE = 2.0  # likewise
+DARK = 0.01  # of the range: nearer to 0 than this, brightness is compared by its difference
+EXTRAS = 2  # the numbers after a spot's means: its brightness and its contrast
 COVERAGE = 0.4  # of the tolerance: prototypes are added until every fitted spot is this near one
 FLAT = 1e-9  # of the range: less contrast than this is rounding
 SQUASHED = 1 / 200  # of the range: values that all lie within this, and yet vary
@@ -34,10 +41,10 @@ class Spots(NamedTuple):
     valid: Array
 
     @classmethod
-    def of(cls, patches: Sequence[Pixels], count: int) -> Self:
+    def of(cls, patches: Sequence[Pixels], count: int, side: int = SPOT_SIDE) -> Self:
         """About `count` spots, at valid pixels drawn evenly from some patches; perhaps none."""
         rng, found = np.random.default_rng(0), []
-        down, across = np.indices((SPOT_SIDE, SPOT_SIDE)).reshape(2, -1)
+        down, across = np.divmod(np.arange(0, SPOT_SIDE**2, SPOT_STEP), SPOT_SIDE)
         for patch in patches:
             usable = patch.usable()
             places = rng.integers(usable.size, size=-(-count // len(patches)))
@@ -45,9 +52,10 @@ class Spots(NamedTuple):
                 rare = np.flatnonzero(usable)
                 places = rng.choice(rare, min(len(rare), len(places)))
             y, x = np.divmod(places[usable.flat[places]], usable.shape[1])
-            y = np.minimum(y[:, None] + down, usable.shape[0] - 1)
-            x = np.minimum(x[:, None] + across, usable.shape[1] - 1)
-            found.append((patch.values[y, x], usable[y, x]))
+            rows = _spanned(y, usable.shape[0], side)[:, down]
+            columns = _spanned(x, usable.shape[1], side)[:, across]
+            rows[:, 0], columns[:, 0] = y, x  # so that each starts with a valid pixel
+            found.append((patch.values[rows, columns], usable[rows, columns]))
         return cls(*map(np.concatenate, zip(*found, strict=True)))
 
     def pixels(self) -> Array:
@@ -55,12 +63,20 @@ class Spots(NamedTuple):
         return self.values[:, 0].astype(float).clip(-FARTHEST, FARTHEST)
 
     def described(self, value_map: ValueMap) -> Array:
-        """Each spot's means and then its contrast (n, bands + 1), in units of the fitted range."""
+        """Each spot's means and extras (n, bands + EXTRAS), in units of the fitted range."""
         values = np.where(self.valid[:, :, None], self.values, self.values[:, :1])
         shares = _in_ranges(values, value_map)
         means = shares.mean(1)
         contrast = np.abs(shares - means[:, None]).mean((1, 2))
-        return np.column_stack([np.arcsinh(means - 0.5), np.log(np.maximum(contrast, FLAT))])
+        brightness = (means - _in_ranges(np.zeros(1), value_map)).mean(1)
+        extras = np.arcsinh(brightness / DARK), np.log(np.maximum(contrast, FLAT))
+        return np.column_stack([np.arcsinh(means - 0.5), *extras])
+
+
+def _spanned(starts: Array, length: int, side: int) -> Array:
+    """The lines (n, SPOT_SIDE) of spots, moved back from a patch's end where it has the room."""
+    starts = np.minimum(starts, max(0, length - side))
+    return (starts[:, None] + np.arange(SPOT_SIDE) % side) % length
 
 
 def _in_ranges(values: Array, value_map: ValueMap) -> Array:
@@ -71,26 +87,29 @@ def _in_ranges(values: Array, value_map: ValueMap) -> Array:
 
 
 class Recorder(Source):
-    """A source that keeps spots of the first sample that is drawn from it."""
+    """A source that keeps spots of all that is sampled from it, so a fit reads nothing more."""
 
-    def __init__(self, source: Source, count: int) -> None:
-        self.source, self._count = source, count
+    def __init__(self, source: Source, share: float) -> None:
+        """`share` is this image's, among those of one fit."""
+        self.source, self.spots = source, list[Spots]()
         self.shape, self.dtype, self.on_device = source.shape, source.dtype, source.on_device
-        self.spots: list[Spots] = []
+        self._count = ceil(share * min(FITTED_SPOTS, FITTED_VALUES / source.shape[2]))
 
     def read(self, window: Window) -> Pixels:
         return self.source.read(window)
 
     def read_many(self, windows: Sequence[Window]) -> list[Pixels]:
         patches = self.source.read_many(windows)
-        if patches and sum(len(spots.values) for spots in self.spots) < 2 * self._count:
-            self.spots.append(Spots.of(patches, self._count))
+        for side in (SPOT_SIDE, SMALL_SIDE) if patches else ():
+            # Later draws mostly repeat the first, and get ever fewer.
+            spots = Spots.of(patches, ceil(self._count / (1 + len(self.spots) // 2)), side)
+            self.spots += [spots] if len(spots.values) else []
         return patches
 
 
 @dataclass(frozen=True)
 class Appearance:
-    """Prototypes (n, bands + 1) that cover the fitted spots. With none, only the range is known."""
+    """Prototypes (n, bands + EXTRAS) that cover the fitted spots. With none, the range does."""
 
     prototypes: Array
     reach: float = 1.0  # in tolerances; more where the prototypes were too few to cover all spots
@@ -117,11 +136,12 @@ class Appearance:
 
 def _distances(spots: Array, prototypes: Array, flat: Array | bool = False) -> Array:
     """(spots, prototypes), in tolerances."""
-    a, b = spots[:, :-1], prototypes[:, :-1]
+    a, b = spots[:, :-EXTRAS], prototypes[:, :-EXTRAS]
     squares = (a * a).sum(1)[:, None] + (b * b).sum(1) - 2 * np.einsum("ij,kj->ik", a, b)
     means = np.sqrt(np.maximum(squares, 0) / a.shape[1]) / MEAN_TOLERANCE
     contrasts = np.abs(spots[:, -1:] - prototypes[:, -1]) / np.log(CONTRAST_TOLERANCE)
-    return np.maximum(means, np.where(flat, 0, contrasts))
+    brightness = np.abs(spots[:, -2:-1] - prototypes[:, -2]) / np.log(BRIGHTNESS_TOLERANCE)
+    return np.maximum(np.maximum(means, brightness), np.where(flat, 0, contrasts))
 
 
 def _share_out_of_range(spots: Spots, value_map: ValueMap) -> float:

@@ -12,7 +12,7 @@ from gpuseg.base.missing import empty_bands
 from gpuseg.base.patches import draw_patches, grid_shape
 from gpuseg.base.sources import Pixels, Source
 from gpuseg.base.windows import PROBE_SIDE, probes
-from gpuseg.pipeline.appearance import Appearance, Spots
+from gpuseg.pipeline.appearance import SPOT_SIDE, Appearance, Spots
 from gpuseg.pipeline.value_map import ValueMap
 
 INSIST = "To label it anyway, pass --force (force=True in Python)"
@@ -103,7 +103,7 @@ class Likeness(NamedTuple):
 
 def _closer_look(source: Source) -> list[Pixels]:
     """Patches from all over an image's valid pixels. There are none only if it has none."""
-    side = min(PROBE_SIDE, max(8, min(source.shape[:2]) // 12))
+    side = min(PROBE_SIDE, max(SPOT_SIDE, min(source.shape[:2]) // 12))
     grid = grid_shape(source.shape[:2], side, DRAWS)
     return draw_patches(source, side, 1, grid, np.random.default_rng(0))
 
