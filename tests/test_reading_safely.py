@@ -19,7 +19,7 @@ from rasterio.env import get_gdal_config
 
 import gpuseg
 from gpuseg.base.windows import Window, cover
-from gpuseg.io.readers import cache, chunked, encoded, gdal, raw
+from gpuseg.io.readers import cache, checksums, chunked, encoded, gdal, raw
 
 WRITERS = {
     "a.png": lambda path, values: PIL.Image.fromarray(values).save(path),
@@ -267,3 +267,14 @@ def test_the_checksums_of_overviews_and_masks_count(tmp_path, part, beside):
     home.write_bytes(data[: end - 900] + bytes(900) + data[end:])
     with pytest.raises(OSError, match="damaged"):
         np.asarray(gpuseg.open(path, level=level))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32])
+@pytest.mark.parametrize(
+    "layout", [{"tiled": True, "predictor": 2}, {"interleave": "band", "endianness": "big"}]
+)
+def test_sound_deflated_blocks_are_inflated_only_once(tmp_path, monkeypatch, dtype, layout):
+    values = noise(300, 400, 3, dtype=dtype)
+    image = gpuseg.open(save(tmp_path / "a.tif", values, compress="deflate", **layout))
+    monkeypatch.delattr(checksums.Checksums, "_inflate")
+    assert_array_equal(image, values)

@@ -126,11 +126,12 @@ class Model:
 
     def open(self, path: str | os.PathLike[str], **options: Any) -> "Image":
         """Like `gpuseg.open`, with the model's `reading` for the options that are not given."""
-        reading = dict(self.reading or {})
+        reading = dict(self.reading or {}) | options
         if "bands" in reading.keys() - options.keys() and own_names(self.band_names) - {*COLOURS}:
+            by_name: dict[str, Any] = reading | {"bands": self.band_names}
             with suppress(NoSuchBandError):  # they may be in the same places under other names
-                return io.open(path, **reading | dict(options, bands=self.band_names))
-        return io.open(path, **reading | options)
+                return io.open(path, **by_name)
+        return io.open(path, **reading)
 
     def _as_fitted(self, image: Any, mask: Any, channel_axis: int | None, force: bool) -> Source:
         """The bands and values that the model was fitted on, checked without reading them."""

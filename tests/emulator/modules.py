@@ -57,7 +57,7 @@ def stand_ins():
             "cupy",
             "numpy",
             **{each.__name__: each for each in (array, asarray, asnumpy, empty, empty_like)},
-            __version__="emulated",
+            __version__="14.0.0+emulated",
             ndarray=ndarray,
             RawModule=RawModule,
             get_default_memory_pool=lambda: pool,

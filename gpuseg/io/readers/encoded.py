@@ -181,7 +181,7 @@ class EncodedRaster(ChunkedRaster):
             indexes = [band % self._count + 1 for band in group]
             parts.append(self._with_page(page, lambda d, i=indexes: d.read(i, window=area)))
             if self._checksums and (checksums := self._checksums[page]):
-                checksums.verify(window, [index - 1 for index in indexes])
+                checksums.verify(window, [index - 1 for index in indexes], parts[-1])
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _with_page(self, page: int, read: Callable[..., Array]) -> Array:
