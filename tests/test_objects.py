@@ -4,14 +4,17 @@ import numpy as np
 import PIL.Image
 import pytest
 from label_files import UTM, dataset, save_scene
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from rasterio import Affine
+from rasterio.control import GroundControlPoint
 
 import gpuseg
 
 rioxarray = pytest.importorskip("rioxarray")
 xarray = pytest.importorskip("xarray")
-pytestmark = pytest.mark.filterwarnings("ignore:(Scales|Offsets) differ across bands")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:(Scales|Offsets) differ across bands", "ignore:Use `@`"
+)
 
 IMAGE, TRUTH = gpuseg.scenes.mosaic((96, 128), 2)
 
@@ -72,6 +75,18 @@ def test_a_sliced_data_array_places_its_labels(tmp_path, scene):
         gpuseg.write(tmp_path / "b.tif", TRUTH[10::2, 4:], like=array[0, 10::2, 4:])
     with dataset(tmp_path / "b.tif") as file:
         assert (file.crs, file.transform) == (UTM["crs"], Affine(10, 0, 500_040, 0, -20, 3_999_905))
+
+
+def test_a_rotated_data_array_and_control_points_are_placed(tmp_path):
+    points = [GroundControlPoint(y, x, 10 + x / 99, 50 - y / 99) for y in (0, 90) for x in (0, 90)]
+    save_scene(tmp_path / "a.tif", TRUTH, crs=UTM["crs"], transform=Affine(8, 3, 1000, 2, -9, 5000))
+    save_scene(tmp_path / "b.tif", TRUTH, crs="EPSG:4326", gcps=points)
+    for name, part in (("a", np.s_[10:, 20:]), ("b", np.s_[:, :])):
+        with rioxarray.open_rasterio(tmp_path / f"{name}.tif") as array:
+            gpuseg.write(tmp_path / f"{name}.png", TRUTH[part], like=array[0][part])
+    assert gpuseg.open(tmp_path / "a.png").georeference.transform == Affine(8, 3, 1190, 2, -9, 4950)
+    found = gpuseg.open(tmp_path / "b.png").georeference.gcps
+    assert_allclose([(p.row, p.col, p.x) for p in found], [(p.row, p.col, p.x) for p in points])
 
 
 def test_a_data_array_of_planes_is_refused_until_they_are_called_bands():

@@ -1,11 +1,14 @@
 """An xarray DataArray, read by its dimensions' names and its CF attributes."""
 
+import json
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from rasterio import Affine
+from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 
 from gpuseg.base import limits
@@ -20,15 +23,17 @@ COLUMNS = ("x", "lon", "long", "longitude", "easting", "col", "column", "columns
 CHANNELS = ("band", "bands", "c", "channel", "channels", "rgb", "variable", "wavelength")
 PLANES = ("z", "t", "time", "depth", "plane", "slice")
 FILL_ATTRIBUTES = ("_FillValue", "missing_value", "nodata")
+ROUNDING = 1e-6  # of a pixel: coordinates this near the stated transform leave it as it is
 
 
 def open_data_array(array: Any, channel_axis: int | None, raw: bool) -> ArraySource:
     """Wrap a DataArray without loading it. With `raw`, its scale and offset are not applied."""
     array = _rows_columns_bands(array, channel_axis)
-    fills = [fill for name in FILL_ATTRIBUTES for fill in np.ravel(array.attrs.get(name, []))]
+    stated = (np.ravel(array.attrs.get(name)).tolist() for name in FILL_ATTRIBUTES)
+    fills = [fill for values in stated for fill in values if isinstance(fill, Real)]
     scaling = [] if raw else _scaling(array)
     dtype = scaled_type(array.dtype, scaling) if scaling else array.dtype
-    decode = partial(_decoded, fills=[fill.item() for fill in fills], scaling=scaling)
+    decode = partial(_decoded, fills=fills, scaling=scaling)
     source: ArraySource
     if is_dask(array):
         from gpuseg.base.dask_source import DaskSource
@@ -138,17 +143,40 @@ def _georeference(array: Any) -> Georeference | None:
     stated = mapping.get("GeoTransform")
     if not crs and not stated:
         return None
+    crs = CRS.from_user_input(crs) if crs else None
     transform = Affine.from_gdal(*map(float, stated.split())) if stated else Affine.identity()
+    found = _from_coordinates(array, transform)
+    if not transform.almost_equals(found, ROUNDING * abs(transform.determinant) ** 0.5):
+        transform = found
+    if not np.isfinite(transform.determinant):
+        return Georeference(crs)
+    if "gcps" in mapping:  # the coordinates are then the file's rows and columns
+        return Georeference(crs, gcps=_control_points(mapping["gcps"], transform))
+    return Georeference.on_grid(crs, None if transform.is_identity else transform)
+
+
+def _from_coordinates(array: Any, stated: Affine) -> Affine:
     rows, columns = array.dims[:2]
     if rows in array.coords and columns in array.coords:
-        across, left = _step_and_edge(np.asarray(array[columns]), transform.a)
-        down, top = _step_and_edge(np.asarray(array[rows]), transform.e)
-        found = Affine(across, 0, left, 0, down, top)
-        transform = transform if transform.almost_equals(found, 1e-6 * abs(across)) else found
-    unplaced = transform.is_identity or not np.isfinite(transform.determinant)
-    return Georeference.on_grid(
-        CRS.from_user_input(crs) if crs else None, None if unplaced else transform
-    )
+        across, left = _step_and_edge(np.asarray(array[columns]), stated.a)
+        down, top = _step_and_edge(np.asarray(array[rows]), stated.e)
+        return Affine(across, 0, left, 0, down, top)
+    if {"xc", "yc"} <= {*array.coords} and min(array.shape[:2]) > 1:  # rioxarray's, if rotated
+        corner = np.array([array[name].transpose(rows, columns)[:2, :2] for name in ("xc", "yc")])
+        across, down = corner[:, 0, 1] - corner[:, 0, 0], corner[:, 1, 0] - corner[:, 0, 0]
+        edge = corner[:, 0, 0] - (across + down) / 2
+        return Affine(*np.column_stack([across, down, edge]).ravel().tolist())
+    return stated
+
+
+def _control_points(geojson: Any, window: Affine) -> tuple[GroundControlPoint, ...]:
+    """rioxarray's points, for the part of the file that `window` describes."""
+    points = []
+    for feature in (json.loads(geojson) if isinstance(geojson, str) else geojson)["features"]:
+        row = (feature["properties"]["row"] - window.f) / window.e
+        column = (feature["properties"]["col"] - window.c) / window.a
+        points.append(GroundControlPoint(row, column, *feature["geometry"]["coordinates"]))
+    return tuple(points)
 
 
 def _step_and_edge(centres: Array, stated: float) -> tuple[float, float]:

@@ -1,5 +1,7 @@
 """A Pillow image, read as its file would be."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,17 +14,28 @@ ONE_BAND = ("1", "L", "I", "F", "I;16", "I;16B", "I;16L", "I;16N")
 
 
 def untouched_file(picture: Image.Image) -> Path | None:
-    """The file of a picture that is not yet decoded, and so cannot have been edited.
+    """The file that a picture came from, if the two are still the same.
 
     It holds what Pillow drops, such as nodata, georeferencing and 16-bit colour.
     """
     name = getattr(picture, "filename", "")
-    if not name or picture.format not in FORMATS or not getattr(picture, "tile", None):
+    if not name or picture.format not in FORMATS or getattr(picture, "n_frames", 1) > 1:
         return None
-    if getattr(picture, "n_frames", 1) > 1:
-        return None
-    with Image.open(name) as fresh:
-        return Path(name) if (fresh.size, fresh.mode) == (picture.size, picture.mode) else None
+    with suppress(OSError), Image.open(name) as fresh:  # it may have been a temporary file
+        if _contents(fresh) == _contents(picture):
+            return Path(os.fsdecode(name))
+    return None
+
+
+def _contents(picture: Image.Image) -> tuple[object, ...]:
+    pixels = picture.tobytes()
+    return (
+        pixels,
+        picture.size,
+        picture.mode,
+        picture.getpalette(),
+        picture.info.get("transparency"),
+    )
 
 
 def as_array(picture: Image.Image) -> Array:
