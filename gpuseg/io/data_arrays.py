@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -30,7 +29,7 @@ def open_data_array(array: Any, channel_axis: int | None, raw: bool) -> ArraySou
     """Wrap a DataArray without loading it. With `raw`, its scale and offset are not applied."""
     array = _rows_columns_bands(array, channel_axis)
     stated = (np.ravel(array.attrs.get(name)).tolist() for name in FILL_ATTRIBUTES)
-    fills = [fill for values in stated for fill in values if isinstance(fill, Real)]
+    fills = [fill for values in stated for fill in values if isinstance(fill, int | float)]
     scaling = [] if raw else _scaling(array)
     dtype = scaled_type(array.dtype, scaling) if scaling else array.dtype
     decode = partial(_decoded, fills=fills, scaling=scaling)
