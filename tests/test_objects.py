@@ -96,7 +96,9 @@ def test_a_data_array_of_planes_is_refused_until_they_are_called_bands():
     assert_array_equal(gpuseg.segment(array, channel_axis=0), gpuseg.segment(IMAGE))
 
 
-@pytest.mark.parametrize("shape", [(21, 22, 50), (30, 60, 200), (60, 34, 20), (1, 40, 3)])
+@pytest.mark.parametrize(
+    "shape", [(21, 22, 50), (37, 41, 40), (32, 32, 32), (30, 60, 200), (60, 34, 20), (1, 40, 3)]
+)
 def test_a_small_cube_has_its_bands_last(shape):
     assert gpuseg.segment(np.ones(shape, np.uint8)).shape == shape[:2]
 

@@ -152,7 +152,7 @@ WRITERS = {
     )
     for name, kind in {"r.npy": "regions", "o.jpg": "overlay", "p.json": "polygons"}.items()
 }
-WRITERS["m.model"] = lambda: gpuseg.fit(IMAGE, 2).save("m.model")
+WRITERS["m.model"] = lambda: gpuseg.fit(IMAGE, 2).save("m.model", overwrite=True)
 
 
 @pytest.mark.parametrize("name", WRITERS)

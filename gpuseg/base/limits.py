@@ -8,6 +8,7 @@ MAX_BANDS = 256  # covers the hyperspectral sensors; a tile's memory grows with 
 MAX_CLASSES = 64  # that can be asked for; the time to fit grows with its square
 MAX_SCALE = 256  # a tile's halo grows with the scale
 FEW_BANDS = 16  # a last axis up to this long is taken for channels, whatever the others are
+MIN_VOLUME_SIDE = 64  # below it, a cube may well have as many bands as columns
 
 
 def check_size(height: int, width: int, bands: int) -> None:
@@ -29,13 +30,13 @@ def check_size(height: int, width: int, bands: int) -> None:
 def check_channels_last(shape: tuple[int, ...]) -> None:
     """Raise ValueError for a shape that is more like a stack of planes than rows, columns, bands.
 
-    That is one whose last two axes are equal, or are longer and more alike than its first two.
+    That is one whose last two axes are large and equal, or alike and far longer than its first.
     """
     if len(shape) != 3 or shape[2] <= FEW_BANDS or 0 in shape:
         return
     first, second, last = shape
     more_alike = max(second / last, last / second) < second / first
-    if second == last or (first < last and more_alike):
+    if second == last >= MIN_VOLUME_SIDE or (more_alike and 3 * first <= 2 * min(second, last)):
         raise ValueError(
             f"an array of shape {shape} looks like bands first or a volume, not {last} bands: "
             "pass channel_axis (--channel-axis), 0 for (bands, H, W) or -1 for (H, W, bands), "

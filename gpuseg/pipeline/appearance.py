@@ -45,13 +45,13 @@ class Spots(NamedTuple):
         """About `count` spots, at valid pixels drawn evenly from some patches; perhaps none."""
         rng, found = np.random.default_rng(0), []
         down, across = np.divmod(np.arange(0, SPOT_SIDE**2, SPOT_STEP), SPOT_SIDE)
-        for patch in patches:
-            usable = patch.usable()
-            places = rng.integers(usable.size, size=-(-count // len(patches)))
-            if not usable.flat[places].any():  # its valid pixels are rare, if it has any
-                rare = np.flatnonzero(usable)
-                places = rng.choice(rare, min(len(rare), len(places)))
-            y, x = np.divmod(places[usable.flat[places]], usable.shape[1])
+        masks = [patch.usable() for patch in patches]
+        sizes = [int(np.count_nonzero(usable)) for usable in masks]
+        rate = count / max(1, sum(sizes))
+        for patch, usable, size in zip(patches, masks, sizes, strict=True):
+            places = rng.integers(max(1, size), size=ceil(rate * size))
+            places = places if size == usable.size else np.flatnonzero(usable)[places]
+            y, x = np.divmod(places, usable.shape[1])
             rows = _spanned(y, usable.shape[0], side)[:, down]
             columns = _spanned(x, usable.shape[1], side)[:, across]
             rows[:, 0], columns[:, 0] = y, x  # so that each starts with a valid pixel

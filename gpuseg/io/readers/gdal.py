@@ -2,7 +2,6 @@
 
 import re
 import threading
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,11 +10,11 @@ from typing import Any
 
 import rasterio
 from rasterio.env import get_gdal_config, set_gdal_config
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader
 from rasterio.session import DummySession
 
-from gpuseg.io.gdal_errors import from_gdal
+from gpuseg.io.gdal_errors import from_gdal, georeferencing_optional
 from gpuseg.io.readers.decoder_warnings import decoder_warnings
 from gpuseg.io.readers.raster import damaged
 
@@ -59,8 +58,7 @@ class Dataset:
         # A TIFF palette's top byte is its 8-bit colour, where GDAL would guess at a divisor.
         options = {"COLOR_TABLE_MULTIPLIER": 256} if self.driver == "GTiff" else {}
         with (
-            _lock,
-            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+            georeferencing_optional(),
             rasterio.Env(session=DummySession(), GTIFF_DIRECT_IO=bool(self.direct_until)),
         ):
             dataset = rasterio.open(name, driver=self.driver, **options, **self.options)

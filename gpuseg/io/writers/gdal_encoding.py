@@ -1,15 +1,14 @@
 """Have GDAL encode what describes a raster, by writing one pixel to memory."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 from xml.etree import ElementTree
 
 import rasterio
-from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import MemoryFile
 
+from gpuseg.io.gdal_errors import georeferencing_optional
 from gpuseg.io.georeference import Georeference
 
 
@@ -22,7 +21,7 @@ def one_pixel(
         _, _, folder, name = file.name.split("/")
         with MemoryFile(dirname=folder, filename=f"{name}.aux.xml") as extra:
             with (
-                warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+                georeferencing_optional(),
                 file.open(**profile) as dataset,
             ):
                 if describe:
