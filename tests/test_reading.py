@@ -34,7 +34,7 @@ def two_textures(bands=1):
 
 
 def test_slicing_is_numpys_and_keeps_invalid_pixels(tif):
-    values = noise(40, 50, 3)
+    values = noise(40, 50, 3, dtype=np.uint16)
     values[5, 6, 1] = 0
     expected = np.ma.masked_array(values, np.repeat((values == 0).any(2)[..., None], 3, 2))
     with gpuseg.open(save(tif, values, nodata=0)) as image:
@@ -83,9 +83,10 @@ def test_near_infrared_tagged_as_alpha(tif):
     values = noise(64, 64, 4)
     values[:8, :, 3] = 0
     save(tif, values, photometric="RGB", alpha="YES")
-    with pytest.warns(ImageNotice, match="bands 1,2,3,4"):
+    with pytest.warns(ImageNotice, match="band 4 is tagged as alpha but holds data"):
         image = gpuseg.open(tif)
-    assert (image.shape[2], np.count_nonzero(~usable(image))) == (3, 8 * 64)
+    assert_array_equal(image, values)
+    assert usable(image).all() and usable(gpuseg.open(tif, bands=[1, 2, 3])).all()
     image = gpuseg.open(tif, bands=[1, 2, 3, 4])
     assert usable(image).all()
     assert not image.notices
@@ -303,14 +304,14 @@ def test_a_slide_without_the_extra_names_it(tmp_path, monkeypatch):
 
 def test_openslide_reads_levels(tmp_path):
     pytest.importorskip("openslide")
-    from gpuseg.io.readers.raster import Selection
+    from gpuseg.io.readers.raster import ReadOptions
     from gpuseg.io.readers.slide import SlideRaster
 
     values = noise(128, 192, 3)
     with tifffile.TiffWriter(tmp_path / "a.tif") as writer:
         writer.write(values, tile=(32, 32), metadata=None)
         writer.write(values[::2, ::2], tile=(32, 32), subfiletype=1, metadata=None)
-    slide = SlideRaster(tmp_path / "a.tif", Selection(bands=(3,), level=1))
+    slide = SlideRaster(tmp_path / "a.tif", ReadOptions(bands=(3,), level=1))
     assert_array_equal(slide.read(Window(5, 7, 60, 90)).values, values[10:120:2, 14:180:2, 2:])
     assert slide.georeference.downsample == (2, 2)
 

@@ -1,4 +1,4 @@
-"""Cloud-optimised GeoTIFF: GDAL encodes the tags, and the spool's blocks are its tiles.
+"""Cloud-optimised GeoTIFF: GDAL encodes the tags, and the tile store's blocks are its tiles.
 
 GDAL's own COG driver decodes and encodes every pixel again after the last tile is labelled, which
 takes several times as long as all the rest of writing, and cannot be interrupted.
@@ -6,21 +6,17 @@ takes several times as long as all the rest of writing, and cannot be interrupte
 
 import io
 import struct
-import warnings
 from collections.abc import Mapping
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
-import rasterio
 import tifffile
-from rasterio.crs import CRS
-from rasterio.errors import NotGeoreferencedWarning
-from rasterio.io import MemoryFile
 from tifffile import COMPRESSION, DATATYPE, TIFF
 
 from gpuseg.base.arrays import Array
 from gpuseg.io.georeference import Georeference
-from gpuseg.io.spool import BLOCK, Spool
+from gpuseg.io.tile_store import BLOCK, TileStore
+from gpuseg.io.writers.gdal_encoding import one_pixel
 from gpuseg.palette import PALETTE
 
 CLASSIC_BYTES = (1 << 32) - (1 << 26)  # of tiles; the rest of 4 GiB is ample for the directories
@@ -42,7 +38,7 @@ class Tag(NamedTuple):
 
 
 def write(
-    file: BinaryIO, raster: Spool, reference: Georeference, settings: Mapping[str, str]
+    file: BinaryIO, raster: TileStore, reference: Georeference, settings: Mapping[str, str]
 ) -> bytes:
     """Write a raster with its pyramid.
 
@@ -63,21 +59,14 @@ def _encode_tags(
     dtype: np.dtype, reference: Georeference, settings: Mapping[str, str]
 ) -> tuple[dict[str, Tag], bytes]:
     """The tags and the sidecar of a one-pixel GeoTIFF. None of those kept depends on its size."""
-    profile = {"width": 1, "height": 1, "count": 1, "dtype": dtype.name, "nodata": 0}
-    place = {"crs": reference.crs, "transform": reference.transform, "rpcs": reference.rpcs}
-    if reference.gcps:
-        place |= {"gcps": reference.gcps, "crs": reference.crs or CRS()}
-    with rasterio.Env(GDAL_PAM_ENABLED=True), MemoryFile(ext=".tif") as tiff:
-        _, _, folder, name = tiff.name.split("/")
-        with MemoryFile(dirname=folder, filename=f"{name}.aux.xml") as extra:
-            with (
-                warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-                tiff.open(driver="GTiff", endianness="little", **profile, **place) as dataset,
-            ):
-                dataset.update_tags(**settings, **_resolution(reference))
-                if dtype == np.uint8:
-                    dataset.write_colormap(1, dict(enumerate(map(tuple, PALETTE.tolist()))))
-            content, sidecar = tiff.read(), bytes(extra.getbuffer()) if len(extra) else b""
+
+    def describe(dataset: Any) -> None:
+        dataset.update_tags(**settings, **_resolution(reference))
+        if dtype == np.uint8:
+            dataset.write_colormap(1, dict(enumerate(map(tuple, PALETTE.tolist()))))
+
+    profile = {"driver": "GTiff", "endianness": "little", "dtype": dtype.name, "nodata": 0}
+    content, sidecar = one_pixel(reference, describe, **profile)
     with tifffile.TiffFile(io.BytesIO(content)) as parsed:
         return {
             tag.name: Tag(tag.dtype, tag.count, content[tag.valueoffset :][: tag.valuebytecount])
@@ -99,7 +88,7 @@ def _resolution(reference: Georeference) -> dict[str, float]:
     }
 
 
-def _head(levels: list[Spool], tags: dict[str, Tag], big: bool, first_tile: int) -> bytes:
+def _head(levels: list[TileStore], tags: dict[str, Tag], big: bool, first_tile: int) -> bytes:
     """All that comes before the tiles: the header, each level's directory, and the long values."""
     word, count = ("Q", "Q") if big else ("I", "H")
     width = struct.calcsize(word)
@@ -123,7 +112,7 @@ def _head(levels: list[Spool], tags: dict[str, Tag], big: bool, first_tile: int)
 
 
 def _directories(
-    levels: list[Spool], tags: dict[str, Tag], big: bool, first_tile: int
+    levels: list[TileStore], tags: dict[str, Tag], big: bool, first_tile: int
 ) -> list[dict[int, Tag]]:
     """Each level's tags by code, for tiles that are stored from the coarsest level on."""
     directories: list[dict[int, Tag]] = []

@@ -1,0 +1,152 @@
+"""What fitted images look like, in a few numbers that do not depend on the method.
+
+A spot is a few pixels a side, described by each band's mean, its brightness and its contrast.
+Values in other units give themselves away: they lie elsewhere, or they vary on another scale.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gpuseg.base.arrays import Array
+from gpuseg.base.sources import Pixels, Source
+from gpuseg.base.windows import Window
+from gpuseg.pipeline.value_map import FARTHEST, NARROWEST, ValueMap
+
+SPOT_SIDE = 16
+SPOT_STEP = 7  # between the pixels that stand for a spot, in reading order
+SMALL_SIDE = 8  # a fit looks at these too, for the classes that come only in small pieces
+FITTED_SPOTS = 1024  # of each side, from one sample
+FITTED_VALUES = 1 << 15  # which bounds that number times the bands
+MAX_PROTOTYPES = 256
+# How far a spot may be from a prototype. Another day's light or exposure stays within these.
+MEAN_TOLERANCE = 0.2  # of each band's range, as the root mean square over the bands
+CONTRAST_TOLERANCE = 3.0  # as a factor either way
+BRIGHTNESS_TOLERANCE = 2.0  # likewise
+DARK = 0.01  # of the range: nearer to 0 than this, brightness is compared by its difference
+EXTRAS = 2  # the numbers after a spot's means: its brightness and its contrast
+COVERAGE = 0.4  # of the tolerance: prototypes are added until every fitted spot is this near one
+FLAT = 1e-9  # of the range: less contrast than this is rounding
+SQUASHED = 1 / 200  # of the range: values that all lie within this, and yet vary
+FAR = 1e30  # in ranges, where values saturate so that their squares are finite
+
+
+class Spots(NamedTuple):
+    """Spots' values (n, pixels, bands), and which of those pixels are valid (n, pixels)."""
+
+    values: Array
+    valid: Array
+
+    @classmethod
+    def of(cls, patches: Sequence[Pixels], count: int, side: int = SPOT_SIDE) -> Self:
+        """About `count` spots, at valid pixels drawn evenly from some patches; perhaps none."""
+        rng, found = np.random.default_rng(0), []
+        down, across = np.divmod(np.arange(0, SPOT_SIDE**2, SPOT_STEP), SPOT_SIDE)
+        masks = [patch.usable() for patch in patches]
+        sizes = [int(np.count_nonzero(usable)) for usable in masks]
+        rate = count / max(1, sum(sizes))
+        for patch, usable, size in zip(patches, masks, sizes, strict=True):
+            places = rng.integers(max(1, size), size=ceil(rate * size))
+            places = places if size == usable.size else np.flatnonzero(usable)[places]
+            y, x = np.divmod(places, usable.shape[1])
+            rows = _spanned(y, usable.shape[0], side)[:, down]
+            columns = _spanned(x, usable.shape[1], side)[:, across]
+            rows[:, 0], columns[:, 0] = y, x  # so that each starts with a valid pixel
+            found.append((patch.values[rows, columns], usable[rows, columns]))
+        return cls(*map(np.concatenate, zip(*found, strict=True)))
+
+    def pixels(self) -> Array:
+        """One valid pixel (n, bands) of each."""
+        return self.values[:, 0].astype(float).clip(-FARTHEST, FARTHEST)
+
+    def described(self, value_map: ValueMap) -> Array:
+        """Each spot's means and extras (n, bands + EXTRAS), in units of the fitted range."""
+        values = np.where(self.valid[:, :, None], self.values, self.values[:, :1])
+        shares = _in_ranges(values, value_map)
+        means = shares.mean(1)
+        contrast = np.abs(shares - means[:, None]).mean((1, 2))
+        brightness = (means - _in_ranges(np.zeros(1), value_map)).mean(1)
+        extras = np.arcsinh(brightness / DARK), np.log(np.maximum(contrast, FLAT))
+        return np.column_stack([np.arcsinh(means - 0.5), *extras])
+
+
+def _spanned(starts: Array, length: int, side: int) -> Array:
+    """The lines (n, SPOT_SIDE) of spots, moved back from a patch's end where it has the room."""
+    starts = np.minimum(starts, max(0, length - side))
+    return (starts[:, None] + np.arange(SPOT_SIDE) % side) % length
+
+
+def _in_ranges(values: Array, value_map: ValueMap) -> Array:
+    low, high = value_map.low, value_map.high
+    span = np.maximum(np.where(high > low, high - low, np.abs(low) + 1), NARROWEST)
+    with np.errstate(over="ignore"):
+        return ((values - low) / span).clip(-FAR, FAR)
+
+
+class Recorder(Source):
+    """A source that keeps spots of all that is sampled from it, so a fit reads nothing more."""
+
+    def __init__(self, source: Source, share: float) -> None:
+        """`share` is this image's, among those of one fit."""
+        self.source, self.spots = source, list[Spots]()
+        self.shape, self.dtype, self.on_device = source.shape, source.dtype, source.on_device
+        self._count = ceil(share * min(FITTED_SPOTS, FITTED_VALUES / source.shape[2]))
+
+    def read(self, window: Window) -> Pixels:
+        return self.source.read(window)
+
+    def read_many(self, windows: Sequence[Window]) -> list[Pixels]:
+        patches = self.source.read_many(windows)
+        for side in (SPOT_SIDE, SMALL_SIDE) if patches else ():
+            # Later draws mostly repeat the first, and get ever fewer.
+            spots = Spots.of(patches, ceil(self._count / (1 + len(self.spots) // 2)), side)
+            self.spots += [spots] if len(spots.values) else []
+        return patches
+
+
+@dataclass(frozen=True)
+class Appearance:
+    """Prototypes (n, bands + EXTRAS) that cover the fitted spots. With none, the range does."""
+
+    prototypes: Array
+    reach: float = 1.0  # in tolerances; more where the prototypes were too few to cover all spots
+
+    @classmethod
+    def fit(cls, spots: Sequence[Spots], value_map: ValueMap) -> Self:
+        """Choose prototypes by farthest-point sampling, so that a rare class gets its own."""
+        described = np.concatenate([part.described(value_map) for part in spots])
+        chosen, gaps = [0], _distances(described, described[:1])[:, 0]
+        while gaps.max() > COVERAGE and len(chosen) < MAX_PROTOTYPES:
+            chosen.append(int(gaps.argmax()))
+            gaps = np.minimum(gaps, _distances(described, described[chosen[-1:]])[:, 0])
+        return cls(described[chosen], max(1.0, float(gaps.max()) + COVERAGE))
+
+    def unlike_share(self, spots: Spots, value_map: ValueMap) -> float:
+        """The share of spots that resemble nothing that was fitted."""
+        if not len(self.prototypes):
+            return _share_out_of_range(spots, value_map)
+        described = spots.described(value_map)
+        # A saturated or filled spot says nothing of contrast, so it goes by its means alone.
+        flat = described[:, -1:] <= np.log(FLAT)
+        return float(np.mean(_distances(described, self.prototypes, flat).min(1) > self.reach))
+
+
+def _distances(spots: Array, prototypes: Array, flat: Array | bool = False) -> Array:
+    """(spots, prototypes), in tolerances."""
+    a, b = spots[:, :-EXTRAS], prototypes[:, :-EXTRAS]
+    squares = (a * a).sum(1)[:, None] + (b * b).sum(1) - 2 * np.einsum("ij,kj->ik", a, b)
+    means = np.sqrt(np.maximum(squares, 0) / a.shape[1]) / MEAN_TOLERANCE
+    contrasts = np.abs(spots[:, -1:] - prototypes[:, -1]) / np.log(CONTRAST_TOLERANCE)
+    brightness = np.abs(spots[:, -2:-1] - prototypes[:, -2]) / np.log(BRIGHTNESS_TOLERANCE)
+    return np.maximum(np.maximum(means, brightness), np.where(flat, 0, contrasts))
+
+
+def _share_out_of_range(spots: Spots, value_map: ValueMap) -> float:
+    shares = _in_ranges(spots.pixels(), value_map)
+    if 0 < np.ptp(shares, axis=0).max() < SQUASHED:
+        return 1.0
+    beyond = shares - shares.clip(0, 1)
+    return float(np.mean(np.sqrt((beyond**2).mean(1)) > MEAN_TOLERANCE))
