@@ -9,6 +9,7 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 expected = {
     "gpuseg/py.typed",
     *(path.relative_to(CHECKOUT).as_posix() for path in CHECKOUT.glob("gpuseg/**/*.py")),
+    *(path.relative_to(CHECKOUT).as_posix() for path in CHECKOUT.glob("gpuseg/**/*.json")),
     *(f"gpuseg/kernels/{path.name}" for path in CHECKOUT.glob("kernels/*.cu*")),
 }
 installed = {

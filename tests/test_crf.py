@@ -248,7 +248,7 @@ def test_what_will_not_fit_is_refused_before_it_is_read(monkeypatch, side, messa
 
 def test_a_satellite_scene_keeps_its_nodata(shared):
     labels = crf(shared / "formats/geo/RGB.byte.tif")
-    assert np.count_nonzero(labels == 0) == 185_533
+    assert np.count_nonzero(labels == 0) == 184_823
     shallows, deep_water, cloud = labels[480, 120], labels[300, 600], labels[100, 440]
     assert len({shallows, deep_water, cloud}) == 3
 

@@ -8,7 +8,6 @@ import pytest
 from gpuseg.base.operands.grids import FEATURE_LIMIT, PROJECT_SHIFT, Cells, Grid, Linear
 from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.base.windows import Window
-from gpuseg.methods.voting import split_threshold
 
 
 def random_features(shape, seed=0):
@@ -109,7 +108,6 @@ def test_projection_rounds_down_and_clips(backend):
 def test_two_means_by_hand(backend, values, expected):
     values = np.array(values, np.int32)
     assert backend.download(backend.two_means.threshold(backend.upload(values))) == [expected]
-    assert split_threshold(values) == expected
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -118,7 +116,7 @@ def test_two_means_ends_with_each_value_nearest_its_own_centroid(backend, seed):
     [cut] = backend.download(backend.two_means.threshold(backend.upload(values)))
     small, large = values[values <= cut], values[values > cut]
     assert small.max() <= (small.mean() + large.mean()) / 2 < large.min() + 1
-    assert cut == (small.max() + large.min()) // 2 == split_threshold(values)
+    assert cut == (small.max() + large.min()) // 2
 
 
 def test_label_sums(backend):

@@ -130,7 +130,9 @@ def test_patches_move_to_the_valid_pixels():
 
 def test_a_small_image_is_sampled_whole_and_a_large_one_by_patches():
     def draw(shape, seed=0):
-        return ImageSampler([as_source(coordinates(shape))], seed, NUMPY).draw(32, 8, 4, 16)
+        return ImageSampler([as_source(coordinates(shape))], seed, NUMPY).draw(
+            32, 8, 4, 16, np.eye(2, dtype=np.int32) << 11
+        )
 
     small, large = draw((100, 130)), draw((1500, 1500))
     assert (small.tile.levels.shape, small.side) == ((2, 112, 144), 0)

@@ -13,7 +13,9 @@ def phases(seed: int) -> Case:
     """Grains or fields of two to six colours in unequal shares, blurred, noisy and unevenly lit."""
     rng = np.random.default_rng(seed)
     shape, count = _shape(rng), rng.integers(2, 7)
-    fields = ndimage.gaussian_filter(rng.normal(size=(count, *shape)), rng.uniform(4, 16), axes=(1, 2))
+    fields = ndimage.gaussian_filter(
+        rng.normal(size=(count, *shape)), rng.uniform(4, 16), axes=(1, 2)
+    )
     truth = (fields / fields.std() + rng.uniform(0, 1.5, (count, 1, 1))).argmax(0)
     return _painted(truth, rng)
 

@@ -25,7 +25,9 @@ def cropped(case: Case, rng: np.random.Generator) -> Case:
 def enlarged(case: Case, rng: np.random.Generator, factor: int = 2) -> Case:
     """Interpolated, as at a higher magnification."""
     zoom = (factor, factor, 1)[: case.image.ndim]
-    image = ndimage.zoom(case.image.astype(np.float32), zoom, order=1, mode="nearest", grid_mode=True)
+    image = ndimage.zoom(
+        case.image.astype(np.float32), zoom, order=1, mode="nearest", grid_mode=True
+    )
     return Case(image, case.truth.repeat(factor, 0).repeat(factor, 1))
 
 
@@ -48,6 +50,10 @@ def mounted(case: Case, rng: np.random.Generator) -> Case:
     rows, columns = np.indices((height, width))
     outside = np.hypot(rows / height - 0.5, columns / width - 0.5) > rng.uniform(0.42, 0.55)
     ground = np.quantile(image, rng.choice([0.01, 0.99]), axis=(0, 1))
-    grain = ndimage.gaussian_filter(rng.normal(size=(height, width, 1)), rng.uniform(0, 1.5), axes=(0, 1))
+    grain = ndimage.gaussian_filter(
+        rng.normal(size=(height, width, 1)), rng.uniform(0, 1.5), axes=(0, 1)
+    )
     holder = ground + rng.uniform(0.1, 0.25) * image.std((0, 1)) * grain / grain.std()
-    return Case(np.where(outside[..., None], holder, image), np.where(outside, UNLABELLED, case.truth))
+    return Case(
+        np.where(outside[..., None], holder, image), np.where(outside, UNLABELLED, case.truth)
+    )

@@ -28,6 +28,23 @@ class Pixels(NamedTuple):
             usable = usable & np.isfinite(self.values).all(2)
         return usable
 
+    def places(self, count: int) -> tuple[Array, Array]:
+        """The rows and columns of up to `count` usable pixels, the same ones every time."""
+        usable = self.usable()
+        total = np.count_nonzero(usable)
+        if not total:
+            raise NoValidPixelError
+        # At random rather than at a stride, which a periodic texture could line up with.
+        picks = np.random.default_rng(0).integers(total, size=count)
+        picks = np.arange(total) if total <= count else picks
+        return np.divmod(
+            picks if total == usable.size else np.flatnonzero(usable)[picks], usable.shape[1]
+        )
+
+    def some(self, count: int) -> Array:
+        """The values (n, bands) at `places`."""
+        return self.values[self.places(count)]
+
 
 class Source(ABC):
     """An image that any thread may read by window."""

@@ -29,6 +29,10 @@ class Window(NamedTuple):
         y, x = outer.top, outer.left
         return Window(self.top - y, self.left - x, self.bottom - y, self.right - x)
 
+    def moved(self, down: int, across: int) -> "Window":
+        """This window, so many pixels further on."""
+        return Window(self.top + down, self.left + across, self.bottom + down, self.right + across)
+
     def grown(self, halo: int, align: int, shape: tuple[int, int]) -> "Window":
         """Add `halo` all round, move out to multiples of `align`, and clip to the image."""
         return Window(

@@ -51,10 +51,17 @@ class Sampler(Protocol):
     bands: int
     shape: tuple[int, int]  # of the largest image
 
-    def draw(self, side: int, margin: int, grid: int, align: int) -> Sample:
-        """Return about `grid` x `grid` patches, or the image if it is no larger than they are.
+    @property
+    def colours(self) -> Array:
+        """The levels (bands, n) of some valid pixels, on the host."""
+
+    def draw(
+        self, side: int, margin: int, grid: int, align: int, mixing: Array, denser: int = 1
+    ) -> Sample:
+        """Return about `grid` x `grid` patches of planes, or the image if it is no larger.
 
         A whole image is padded to a multiple of `align`, which should divide a patch's pitch.
+        There are fewer patches where memory calls for it, and `denser` times as many each way.
         """
 
 
@@ -105,6 +112,10 @@ class Classifier(ABC):
     @abstractmethod
     def label(self, tile: Tile, backend: Backend) -> Array:
         """Return new uint8 labels (h, w) in 1..n_classes; the pipeline clears invalid pixels."""
+
+    def confidence(self, tile: Tile, backend: Backend) -> Array:
+        """Return how sure each of `label`'s labels is, (h, w) uint8 in 0..100, within `halo`."""
+        raise NotImplementedError
 
     @abstractmethod
     def to_arrays(self) -> dict[str, Array]:

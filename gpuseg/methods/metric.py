@@ -16,7 +16,9 @@ def within_covariance(steps: Array, ridge: float, shrink: float = 0) -> Array:
     """
 
     def covariance(part: Array) -> Array:
-        return regularised(part.T.astype(float) @ part / max(1, len(part)), len(part), ridge, shrink)
+        return regularised(
+            part.T.astype(float) @ part / max(1, len(part)), len(part), ridge, shrink
+        )
 
     within = covariance(steps)
     for _ in range(ROUNDS if len(steps) else 0):

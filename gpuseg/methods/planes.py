@@ -11,27 +11,21 @@ from gpuseg.base.operands.linear import FULL_WEIGHT, MIX_SHIFT
 from gpuseg.methods import holes
 from gpuseg.methods.base import Tile
 
-MIX_PIXELS = 1 << 12  # that the hues are found from
 OPPONENTS = {2: [(1, -1)], 3: [(1, 0, -1), (-1, 2, -1)]}  # few bands need no choice of hues
 
 
-def fit_mixing(tile: Tile, count: int, gain: int, backend: Backend) -> Array:
+def fit_mixing(colours: Array, count: int, gain: int) -> Array:
     """Weights (up to `count`, bands) int32 for the bands' mean, and the main ways they differ.
 
-    Each plane spans `gain` times the levels.
+    `colours` (bands, n) are some pixels' levels. Each plane spans `gain` times the levels.
     """
-    bands = len(tile.levels)
+    bands = len(colours)
     rows = [np.ones(bands)]
     if bands in OPPONENTS:
         rows += list(np.array(OPPONENTS[bands]))
     elif bands > 1 and count > 1:
-        flat = tile.levels.reshape(bands, -1)
-        places = None if tile.valid is None else backend.xp.flatnonzero(tile.valid)
-        total = flat.shape[1] if places is None else len(places)
-        picks = backend.upload(np.random.default_rng(0).integers(total, size=MIX_PIXELS))
-        pixels = backend.download(flat[:, picks if places is None else places[picks]])
         hues = np.linalg.svd(np.ones((1, bands)))[2][1:]  # a basis of all but the brightness
-        rows += list(np.linalg.eigh(np.cov(hues @ pixels))[1].T[::-1] @ hues)
+        rows += list(np.linalg.eigh(np.cov(hues @ colours, bias=True))[1].T[::-1] @ hues)
     weights = [(gain << MIX_SHIFT) * row / np.abs(row).sum() for row in rows[:count]]
     return np.array(weights).astype(np.int32)
 

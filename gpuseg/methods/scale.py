@@ -6,11 +6,12 @@ from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.linear import FULL_WEIGHT
 from gpuseg.methods import holes, planes
-from gpuseg.methods.base import Tile
+from gpuseg.methods.base import Sampler, Tile
 from gpuseg.methods.holes import quad_sums
 
 USUAL_CELL = 8  # pixels a side, for an image that is sharp at the pixel
 SMALLEST_CELL = 2
+FIRST_DRAW = (64, 8, 16, 16)  # the sample that the value map has read, as `Sampler.draw` takes it
 OCTAVES = 3  # that are tested for being only blur, so a cell is at most 64
 BLOCK, BLOCKS = 2 << OCTAVES, 768  # the side and the number of the blocks that are measured
 # Contrast that grows by this many doublings in an octave is interpolation or blur, not texture.
@@ -18,6 +19,13 @@ BLURRED = np.array([0.75, 0.66, 0.66])
 NOISE = 0.5  # at most this share of the finest contrast is put down to sensor noise
 SPREAD = 0.6  # texture's 80th percentile of contrast is over this times the mean; edges' is not
 MIN_CELLS, MIN_ENLARGED_CELLS = 200, 1000  # that the usual scale, and a coarser one, has to leave
+
+
+def of_image(sampler: Sampler, backend: Backend) -> int:
+    """`choose` for a whole image."""
+    brightness = planes.fit_mixing(sampler.colours, 1, 1)
+    height, width = sampler.shape
+    return choose(sampler.draw(*FIRST_DRAW, brightness).tile, height * width, backend)
 
 
 def choose(tile: Tile, pixels: int, backend: Backend) -> int:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from gpuseg import backends
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.pool import Pool, Sweep

@@ -64,6 +64,8 @@ def save(path: PathLike, model: "Model", overwrite: bool | None) -> None:
         "reach": np.array(known.appearance.reach),
         **{CLASSIFIER + name: array for name, array in labeller.classifier.to_arrays().items()},
     }
+    if labeller.value_map.fences is not None:
+        arrays["fences"] = labeller.value_map.fences
     replace = path.is_file() if overwrite is None else overwrite
     with staged([path], Inputs(), replace) as staged_files, staged_files.create(path) as file:
         np.savez(file, **arrays)
@@ -155,7 +157,8 @@ def _labeller(method: str, arrays: Mapping[str, Array], version: int) -> Labelle
     )
     if not 1 <= classifier.n_classes <= np.iinfo(np.uint8).max:
         raise ValueError(f"it has {classifier.n_classes} classes")
-    return Labeller(classifier, ValueMap(low, high))
+    fences = stored(arrays, "fences", np.float64, (2, len(low))) if "fences" in arrays else None
+    return Labeller(classifier, ValueMap(low, high, fences))
 
 
 def _provenance(header: Mapping[str, Any], arrays: Mapping[str, Array], bands: int) -> Provenance:

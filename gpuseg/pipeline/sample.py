@@ -1,28 +1,32 @@
 """The bounded sample that the value map and the methods are fitted on."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import gcd, isqrt
 
 import numpy as np
 
 from gpuseg.backends.base import Backend
+from gpuseg.base.arrays import Array, round_up
 from gpuseg.base.patches import draw_patches, grid_shape
 from gpuseg.base.sources import NoValidPixelError, Pixels, Source
-from gpuseg.base.windows import Window
-from gpuseg.methods.base import Sample
+from gpuseg.base.windows import Window, cover
+from gpuseg.methods import planes
+from gpuseg.methods.base import Sample, Tile
+from gpuseg.methods.scale import FIRST_DRAW
 from gpuseg.pipeline.suitability import check_units
 from gpuseg.pipeline.value_map import ValueMap
 
-# The draw that the value map is fitted on. It is the hybrid's usual one, so files are read once.
-FIRST_DRAW = (64, 8, 16)
 WHOLE = 1.5  # an image with up to this many times the patches' pixels is taken whole
-RANGE_PIXELS = 1 << 15  # that the value map looks at
 PATCHES_PER_IMAGE = 4  # at least, in a batch, until the collage is GROWTH times its usual size
 GROWTH = 4
+RAW_BYTES = 48 << 20  # of values as they are read; a larger sample is turned into planes in parts
+PLANE_VALUES = 48 << 20  # in a sample of planes
+HUE_PIXELS = 1 << 12
 
 
 class ImageSampler:
-    """Samples one image or several, and fits their value map."""
+    """Samples one image or several, and fits their value map. See `gpuseg.methods.base.Sampler`."""
 
     def __init__(self, sources: Sequence[Source], seed: int, backend: Backend) -> None:
         counts = sorted({source.shape[2] for source in sources})
@@ -32,26 +36,80 @@ class ImageSampler:
         self.sources, self.seed, self.backend = sources, seed, backend
         self.bands = counts[0]
         self.shape = max((s.shape[:2] for s in sources), key=lambda shape: shape[0] * shape[1])
-        self._first = self._read(*FIRST_DRAW)
-        self.value_map = ValueMap.fit(valid_values(self._first[0]))
+        self._pixel_bytes = self.bands * max(source.dtype.itemsize for source in sources)
+        side, margin, grid, align = FIRST_DRAW
+        while self._pixels(side, margin, grid, align) * self._pixel_bytes > RAW_BYTES:
+            side, margin, grid = (side // 2, 0, grid) if side > align else (side, 0, grid // 2)
+        self._first_draw, self._first_whole = (side, margin, grid), self._fits(side, grid, align)
+        self._first = self._read(sources, side, margin, grid, self._first_whole)
+        self.value_map = ValueMap.fit_sample(self._first)
 
-    def draw(self, side: int, margin: int, grid: int, align: int) -> Sample:
-        """See `gpuseg.methods.base.Sampler`."""
-        reuse = (side, margin, grid) == FIRST_DRAW or (self._first[1] and self._fits(side, grid))
-        pixels, whole = self._first if reuse else self._read(side, margin, grid)
-        tile = self.value_map.apply(pixels, align, self.backend)
+    @cached_property
+    def colours(self) -> Array:
+        """The levels (bands, n) of some valid pixels, on the host."""
+        values = self._first.some(HUE_PIXELS)[None]
+        tile = ValueMap(self.value_map.low, self.value_map.high).apply(
+            Pixels(values, None), 1, self.backend
+        )
+        return self.backend.download(tile.levels[:, 0])
+
+    def draw(
+        self, side: int, margin: int, grid: int, align: int, mixing: Array, denser: int = 1
+    ) -> Sample:
+        """Return patches of planes, or the image if it is no larger than they are."""
+        while grid > 1 and self._pixels(side, margin, grid, align) * len(mixing) > PLANE_VALUES:
+            grid -= 1
+        whole = self._fits(side, grid, align)
+        grid *= 1 if whole else denser
+        if (
+            self._first_whole
+            if whole
+            else (side, margin, grid) == self._first_draw and not self._first_whole
+        ):
+            pixels = self._first
+        elif self._pixels(side, margin, grid, align) * self._pixel_bytes <= RAW_BYTES:
+            pixels = self._read(self.sources, side, margin, grid, whole)
+        else:
+            sources = [_Planes(source, self, mixing) for source in self.sources]
+            return self._sample(
+                self._padded(self._read(sources, side, margin, grid, whole), align),
+                side,
+                margin,
+                whole,
+            )
+        tile = planes.as_planes(
+            self.value_map.apply(pixels, align, self.backend), mixing, self.backend
+        )
+        return self._sample(tile, side, margin, whole)
+
+    @staticmethod
+    def _sample(tile: Tile, side: int, margin: int, whole: bool) -> Sample:
         return Sample(tile) if whole else Sample(tile, side, margin)
 
-    def _fits(self, side: int, grid: int) -> bool:
-        return len(self.sources) == 1 and np.prod(self.shape) <= WHOLE * (side * grid) ** 2
+    def _fits(self, side: int, grid: int, align: int) -> bool:
+        padded = round_up(self.shape[0], align) * round_up(self.shape[1], align)
+        return len(self.sources) == 1 and padded <= WHOLE * (side * grid) ** 2
 
-    def _read(self, side: int, margin: int, grid: int) -> tuple[Pixels, bool]:
-        """Return the sample's pixels, and whether they are a whole image."""
-        if self._fits(side, grid):
-            return self.sources[0].read_many([Window(0, 0, *self.shape)])[0], True
-        rng, pitch = np.random.default_rng(self.seed), side + 2 * margin
-        total = min(max(grid * grid, PATCHES_PER_IMAGE * len(self.sources)), GROWTH * grid * grid)
-        sources = [self.sources[i] for i in sorted(rng.permutation(len(self.sources))[:total])]
+    def _patch_count(self, grid: int) -> int:
+        return min(max(grid * grid, PATCHES_PER_IMAGE * len(self.sources)), GROWTH * grid * grid)
+
+    def _pixels(self, side: int, margin: int, grid: int, align: int) -> int:
+        """How many pixels a draw has at most."""
+        if self._fits(side, grid, align):
+            return round_up(self.shape[0], align) * round_up(self.shape[1], align)
+        return self._patch_count(grid) * (side + 2 * margin) ** 2
+
+    def _read(
+        self, sources: Sequence[Source], side: int, margin: int, grid: int, whole: bool
+    ) -> Pixels:
+        if whole:
+            return sources[0].read_many([Window(0, 0, *self.shape)])[0]
+        rng, pitch, total = (
+            np.random.default_rng(self.seed),
+            side + 2 * margin,
+            self._patch_count(grid),
+        )
+        sources = [sources[i] for i in sorted(rng.permutation(len(sources))[:total])]
         grids = [grid_shape(source.shape[:2], pitch, total // len(sources)) for source in sources]
         patches = [
             patch
@@ -61,30 +119,71 @@ class ImageSampler:
         if not patches:
             raise NoValidPixelError
         columns = grids[0][1] if len(sources) == 1 else isqrt(len(patches))
-        return _collage(patches, pitch, min(columns, len(patches))), False
+        return _collage(patches, pitch, min(columns, len(patches)))
+
+    def _padded(self, pixels: Pixels, align: int) -> Tile:
+        room = [(0, -length % align) for length in pixels.values.shape[:2]]
+        levels = pixels.values.transpose(2, 0, 1)
+        levels = np.pad(levels, [(0, 0), *room], "symmetric") if np.any(room) else levels
+        valid = (
+            None
+            if pixels.valid is None
+            else self.backend.upload(np.pad(pixels.valid, room, "symmetric"))
+        )
+        return Tile(
+            self.backend.xp.ascontiguousarray(self.backend.upload(levels)), valid, mixed=True
+        )
 
 
-def valid_values(pixels: Pixels) -> np.ndarray:
-    """Return up to RANGE_PIXELS valid pixels (n, bands), spread over a sample."""
-    usable = pixels.usable()
-    count = np.count_nonzero(usable)
-    if not count:
-        raise NoValidPixelError
-    # At random rather than at a stride, which a periodic texture could line up with.
-    picks = np.random.default_rng(0).integers(count, size=RANGE_PIXELS)
-    picks = np.arange(count) if count <= RANGE_PIXELS else picks
-    places = picks if count == usable.size else np.flatnonzero(usable)[picks]
-    return pixels.values[np.divmod(places, usable.shape[1])]
+class _Planes(Source):
+    """An image as planes, read a part at a time so that all its bands are never held at once."""
+
+    def __init__(self, image: Source, sampler: ImageSampler, mixing: Array) -> None:
+        self.image, self.sampler, self.mixing = image, sampler, mixing
+        self.shape, self.dtype = (*image.shape[:2], len(mixing)), np.dtype(np.int16)
+        self._at_once = max(1, RAW_BYTES // (2 * image.shape[2] * image.dtype.itemsize))  # pixels
+
+    def read(self, window: Window) -> Pixels:
+        return self.read_many([window])[0]
+
+    def read_many(self, windows: Sequence[Window]) -> list[Pixels]:
+        found = [
+            Pixels(
+                np.empty((self.shape[2], *w.shape), self.dtype).transpose(1, 2, 0),
+                np.ones(w.shape, bool),
+            )
+            for w in windows
+        ]
+        side = isqrt(self._at_once)
+        parts = [(index, part) for index, w in enumerate(windows) for part in cover(w.shape, side)]
+        step = self._at_once // max((part.shape[0] * part.shape[1] for _, part in parts), default=1)
+        for start in range(0, len(parts), step):
+            batch = parts[start : start + step]
+            placed = [part.moved(*windows[index][:2]) for index, part in batch]
+            for (index, part), pixels in zip(batch, self.image.read_many(placed), strict=True):
+                self._convert(pixels, found[index], part)
+        return [Pixels(values, None if valid.all() else valid) for values, valid in found]
+
+    def _convert(self, pixels: Pixels, out: Pixels, part: Window) -> None:
+        backend = self.sampler.backend
+        tile = planes.as_planes(
+            self.sampler.value_map.apply(pixels, 1, backend), self.mixing, backend
+        )
+        out.values[part.slices] = backend.download(tile.levels).transpose(1, 2, 0)
+        if out.valid is not None and tile.valid is not None:
+            out.valid[part.slices] = backend.download(tile.valid)
 
 
 def _collage(patches: list[Pixels], pitch: int, columns: int) -> Pixels:
-    """Lay patches out in rows. Whatever they leave uncovered is invalid."""
+    """Lay patches out in rows, and let go of them. Whatever they leave uncovered is invalid."""
     shape = (-(-len(patches) // columns) * pitch, columns * pitch)
     dtype = np.result_type(*{patch.values.dtype for patch in patches})
-    values, valid = np.zeros((*shape, patches[0].values.shape[2]), dtype), np.zeros(shape, bool)
-    for index, patch in enumerate(patches):
-        top, left = index // columns * pitch, index % columns * pitch
-        place = Window(top, left, top + patch.values.shape[0], left + patch.values.shape[1])
+    values = np.zeros_like(patches[0].values, dtype, shape=(*shape, patches[0].values.shape[2]))
+    valid = np.zeros(shape, bool)
+    while patches:
+        patch = patches.pop()
+        top, left = (pitch * at for at in divmod(len(patches), columns))
+        place = Window(0, 0, *patch.values.shape[:2]).moved(top, left)
         values[place.slices] = patch.values
         valid[place.slices] = True if patch.valid is None else patch.valid
     return Pixels(values, None if valid.all() else valid)

@@ -29,7 +29,9 @@ class Labeller:
 
     def context(self, window: Window, shape: tuple[int, int]) -> Window:
         """The pixels that the labels of `window` depend on."""
-        return window.grown(self.classifier.halo, self.classifier.align, shape)
+        return window.grown(
+            self.classifier.halo + self.value_map.halo, self.classifier.align, shape
+        )
 
     def plan(self, source: Source, tile: int | None, backend: Backend) -> list[Window]:
         """The tiles to label an image in."""
@@ -44,7 +46,7 @@ class Labeller:
                 raise
         labels = backend.xp.empty(window.shape, np.uint8)
         for part in cover(window.shape, -(-max(window.shape) // 2)):
-            placed = part.within(Window(-window.top, -window.left, 0, 0))
+            placed = part.moved(window.top, window.left)
             labels[part.slices] = self.label(source, placed, backend)
         return labels
 

@@ -1,6 +1,7 @@
 """The map from pixel values to small integers, which makes depth and gain irrelevant."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -10,8 +11,11 @@ from gpuseg.base.arrays import Array, round_up
 from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.base.sources import Pixels
 from gpuseg.methods.base import Tile
+from gpuseg.pipeline import extremes
+from gpuseg.pipeline.extremes import TAIL
 
-TAIL = 0.005  # the share of values at each end that may be outliers
+RANGE_PIXELS, NEIGHBOURHOODS = 1 << 15, 1 << 13  # that are looked at
+ROOM = 1 / 8  # of the range, left between ordinary values and extreme ones
 RELATED = 8  # bands share one map while each spans at least 1 / RELATED of their joint range
 # Just over a half, so that 8-bit values never fall on a tie that their float copies round away.
 ROUNDING = 0.501
@@ -26,6 +30,49 @@ class ValueMap:
 
     low: Array
     high: Array
+    fences: Array | None = None  # (2, bands): scattered values beyond these are replaced
+
+    @property
+    def halo(self) -> int:
+        """How many pixels away a value bears on a level."""
+        return 0 if self.fences is None else extremes.REACH
+
+    @classmethod
+    def fit_sample(cls, sample: Pixels) -> Self:
+        """Fit to a sample on the host. Extreme values get the first or last level to themselves."""
+        rows, columns = sample.places(RANGE_PIXELS)
+        values = sample.values[rows, columns]
+
+        @cache
+        def around() -> tuple[Array, Array]:
+            some = slice(None, None, 1 + len(rows) // NEIGHBOURHOODS)
+            down, across = np.divmod(np.arange(9), 3)
+            y = (rows[some, None] + down - 1).clip(0, sample.values.shape[0] - 1)
+            x = (columns[some, None] + across - 1).clip(0, sample.values.shape[1] - 1)
+            whole = sample.usable()[y, x].all(1)
+            return y[whole], x[whole]
+
+        def fences(band: int) -> extremes.Fences:
+            def finite(part: Array) -> Array:
+                return part.astype(float).clip(-FARTHEST / 8, FARTHEST / 8)
+
+            ordered = finite(
+                np.sort(values[:, band].astype(np.result_type(values.dtype, np.float32)))
+            )
+            return extremes.find(ordered, lambda: finite(sample.values[(*around(), band)]))
+
+        lows, highs, scattered = np.array([fences(band) for band in range(values.shape[1])]).T
+        ordinary = ((values > lows) & (values < highs)).all(1)
+        if ordinary.all() or not ordinary.any():
+            return cls.fit(values)
+        fitted = cls.fit(values[ordinary])
+        room = (fitted.high - fitted.low) * ROOM
+        low, high = (
+            fitted.low - room * (values <= lows).any(),
+            fitted.high + room * (values >= highs).any(),
+        )
+        limits = np.where(scattered, [lows, highs], [[-np.inf], [np.inf]]).clip(-FARTHEST, FARTHEST)
+        return cls(low, high, limits if (np.abs(limits) < FARTHEST).any() else None)
 
     @classmethod
     def fit(cls, values: Array) -> Self:
@@ -46,13 +93,24 @@ class ValueMap:
         narrow = np.can_cast(values.dtype, np.float32) and ((span > 1e-20) & (span < 1e30)).all()
         real = np.float32 if narrow else np.float64
         gain = TOP_LEVEL / np.maximum(span, NARROWEST)
+        values = backend.upload(values)
         levels, valid = backend.quantise.quantise(
-            backend.upload(values),
+            values,
             None if valid is None else backend.upload(valid),
             (self.low - ROUNDING / gain).astype(real),
             gain.astype(real),
             (round_up(values.shape[0], align), round_up(values.shape[1], align)),
         )
+        if self.fences is not None:
+            least, most = backend.upload(self.fences)
+            extreme = ((values <= least) | (values >= most)).any(2)
+            room = [
+                (0, padded - length)
+                for padded, length in zip(levels.shape[1:], extreme.shape, strict=True)
+            ]
+            levels = extremes.mended(
+                levels, backend.xp.pad(extreme, room, "symmetric"), valid, backend
+            )
         return Tile(levels, valid, origin)
 
 

@@ -15,6 +15,7 @@ from gpuseg.base.windows import Window
 from gpuseg.methods.base import Request
 from gpuseg.methods.crf import Crf, pyramid
 from gpuseg.methods.crf.levels import Level, descend
+from gpuseg.methods.scale import USUAL_CELL
 from gpuseg.pipeline.sample import ImageSampler
 from gpuseg.pipeline.tiles import plan
 
@@ -90,15 +91,16 @@ def _start(
     backend = request.backend
     if not isinstance(settings.features, str):
         source = _feature_source(source, settings.features)
-    top = pyramid.top_site(source.shape, request.scale)
     depth = source.shape[2] * (2 if settings.deviations else 1)
-    _check_room(source, top, bytes_per_pixel(depth, settings, top), backend)
-    value_map = ImageSampler([source], request.seed, backend).value_map
+    usual = request.scale or pyramid.TOP_CELLS * USUAL_CELL
+    _check_room(source, usual, bytes_per_pixel(depth, settings, usual), backend)
+    sampler = ImageSampler([source], request.seed, backend)
+    top, value_map = pyramid.top_site(sampler, request.scale, backend), sampler.value_map
     grids = pyramid.allocate(source.shape, depth, top, backend)
     pixels = backend.xp.empty(source.shape[:2], np.uint8)
 
     def read(window: Window) -> None:
-        outer = window.grown(top, top, source.shape[:2])
+        outer = window.grown(top + value_map.halo, top, source.shape[:2])
         part = value_map.apply(source.read(outer), top, backend, outer[:2])
         pyramid.fill(grids, part, window, backend)
         pixels[window.slices] = 1 if part.valid is None else part.valid[window.within(outer).slices]

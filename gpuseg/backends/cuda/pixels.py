@@ -23,7 +23,12 @@ def nearest(planes: Array, centres: Centres) -> Array:
     labels, colours = cupy.empty(planes.shape[1:], np.uint8), centres.colours.astype(np.int32)
     weights = np.pad(-2 * colours, ((0, 0), (0, MAX_COLOURS - len(planes))))
     tables = map(resident, (weights, np.square(colours).sum(1, dtype=np.int32), centres.classes))
-    arguments = cupy.ascontiguousarray(planes), np.int64(labels.size), *tables, np.int32(len(colours))
+    arguments = (
+        cupy.ascontiguousarray(planes),
+        np.int64(labels.size),
+        *tables,
+        np.int32(len(colours)),
+    )
     launch_over(labels.size, "pixels", f"nearest<{len(planes)}>", *arguments, labels)
     return labels
 

@@ -22,7 +22,10 @@ def crossings(features: Array, labels: Array, count: int, lag: int, period: int)
         crossed[near] = (labels[near] != labels[far]) & known[near] & known[far]
         crossed[near] &= within if axis else within[:, None]
         starts.append(np.flatnonzero(crossed))
-    first, second = np.concatenate(starts), np.concatenate([starts[0] + lag * width, starts[1] + lag])
+    first, second = (
+        np.concatenate(starts),
+        np.concatenate([starts[0] + lag * width, starts[1] + lag]),
+    )
     pairs = flat.take(first).astype(np.intp) * count + flat.take(second)
     totals = np.zeros((count * count, len(features) + 1), np.int64)
     totals[:, -1] = np.bincount(pairs, minlength=len(totals))

@@ -23,7 +23,9 @@ def class_statistics(features: Array, weights: Array) -> Array:
     flat, weights = features.reshape(len(features), -1), weights.reshape(len(weights), -1)
     moments = np.zeros((len(weights), len(flat) + 1, len(flat) + 1), np.int64)
     for moment, weight in zip(moments, weights, strict=True):
-        members = np.flatnonzero(weight.view(bool) if (hard := weight.max(initial=0) <= 1) else weight)
+        members = np.flatnonzero(
+            weight.view(bool) if (hard := weight.max(initial=0) <= 1) else weight
+        )
         for start in range(0, len(members), STRIP):
             part = members[start : start + STRIP]
             x = np.ones((len(flat) + 1, len(part)))

@@ -27,11 +27,16 @@ def denoise(planes: Array, rule: Pass) -> Array:
         strip = padded[:, : rows + 2 * step]
         lines = np.arange(top - step, top + rows + step).clip(0, height - 1)
         strip[:, :, step:-step] = planes[:, lines]
-        strip[:, :, :step], strip[:, :, -step:] = strip[:, :, step, None], strip[:, :, -step - 1, None]
+        strip[:, :, :step], strip[:, :, -step:] = (
+            strip[:, :, step, None],
+            strip[:, :, -step - 1, None],
+        )
         tenths = _tenths(padded.reshape(count, -1), pitch, rows * pitch, rule)
         tenths //= 10
         part = slice(top, top + rows)
-        np.add(planes[:, part], tenths.reshape(count, rows, pitch)[..., :width], out=result[:, part])
+        np.add(
+            planes[:, part], tenths.reshape(count, rows, pitch)[..., :width], out=result[:, part]
+        )
     return result
 
 

@@ -8,11 +8,11 @@ from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.grids import MAX_AXES, PROJECT_SHIFT, Linear
 from gpuseg.base.operands.levels import TOP_LEVEL
+from gpuseg.methods import metric
 from gpuseg.methods.crf.survey import Survey
 
 NEARBY = [(0, 0), (0, 2), (2, 0)]  # a site, and the nearest whose windows do not overlap its own
 RIDGE = 2.0  # squared levels: flat colours have no noise, and 8-bit values are 4 levels apart
-INLIERS, ROUNDS = 0.75, 3  # the other nearby pairs are taken to cross a boundary
 SHRINK = 2  # pairs per feature that vouch for no correlation, which matters with many bands
 ROOT_GAIN, ROOT_OFFSET = 256, 16  # a slope of 1 at a typical deviation, and a finite one at 0
 UNIT = 8  # of a whitened axis, so that rounding is small beside the noise
@@ -59,9 +59,8 @@ def learn(features: Array, valid: Array, survey: Survey, whiten: bool) -> Metric
 
 def covariance(deviations: Array, weights: Array) -> Array:
     """A covariance (d, d) that is safe to invert, from weighted deviations (n, d)."""
-    scatter, prior = (deviations.T * weights) @ deviations / weights.sum(), deviations.shape[1]
-    share = SHRINK * prior / (SHRINK * prior + weights.sum())
-    return (1 - share) * scatter + np.diag(share * np.diag(scatter) + RIDGE)
+    scatter = (deviations.T * weights) @ deviations / weights.sum()
+    return metric.regularised(scatter, weights.sum(), RIDGE, SHRINK * len(scatter))
 
 
 def as_linear(weights: Array, offsets: Array, unit: int) -> Linear:
@@ -93,10 +92,5 @@ def _by_chance(pairs: float) -> float:
 
 def _axes(centred: Array, steps: Array) -> Array:
     """Directions (d, d) of unit noise, first those along which the image varies most."""
-    inliers = np.ones(len(steps))
-    for _ in range(ROUNDS):
-        whitener = np.linalg.inv(np.linalg.cholesky(covariance(steps, inliers))).T
-        sizes = np.square(steps @ whitener).sum(1)
-        inliers = (sizes <= np.quantile(sizes, INLIERS)).astype(float)
-    white = centred @ whitener
-    return whitener @ np.linalg.eigh(white.T @ white)[1][:, ::-1]
+    within = metric.within_covariance(steps, RIDGE, SHRINK * steps.shape[1])
+    return metric.discriminants(within, centred.T @ centred)[0].T

@@ -8,21 +8,18 @@ from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array, round_up
 from gpuseg.base.operands.grids import Cells, Grid
 from gpuseg.base.windows import Window
-from gpuseg.methods.base import Tile
+from gpuseg.methods import scale
+from gpuseg.methods.base import Sampler, Tile
 
 BOTTOM_SITE = 2  # the least whose window is centred on it
-TOP_SITE = 16  # its window of 32 pixels holds a few periods of most textures
-LEAST_SITES = 12  # along the longer side, or the top sites shrink
+TOP_CELLS = 2  # a top site's side in cells; its window then holds a few periods of most textures
 
 
-def top_site(shape: tuple[int, ...], scale: int | None) -> int:
-    """The top level's site size: `scale` to the nearest power of two, or what suits the image."""
-    if scale is not None:
-        return max(BOTTOM_SITE, 1 << round(log2(scale)))
-    site = TOP_SITE
-    while site > BOTTOM_SITE and max(shape[:2]) < LEAST_SITES * site:
-        site //= 2
-    return site
+def top_site(sampler: Sampler, asked: int | None, backend: Backend) -> int:
+    """The top level's site size: `asked` to the nearest power of two, or what suits the image."""
+    if asked is not None:
+        return max(BOTTOM_SITE, 1 << round(log2(asked)))
+    return TOP_CELLS * scale.of_image(sampler, backend)
 
 
 def allocate(shape: tuple[int, ...], depth: int, top: int, backend: Backend) -> list[Grid]:

@@ -34,7 +34,9 @@ class CellGrid:
     def of(cls, sample: Sample, pyramid: Pyramid, shape: tuple[int, int]) -> Self:
         """Describe a sample. `shape` is a whole image's, unpadded."""
         backend, cell = pyramid.backend, pyramid.scale
-        described = backend.xp.ascontiguousarray(sample.inner(features.cell_features(pyramid), cell))
+        described = backend.xp.ascontiguousarray(
+            sample.inner(features.cell_features(pyramid), cell)
+        )
         trust, shares = None, np.full(described.shape[1:], FULL_WEIGHT, np.uint8)
         if pyramid.shares is not None:
             inner = backend.xp.ascontiguousarray(sample.inner(pyramid.shares, cell))

@@ -78,7 +78,9 @@ class HybridClassifier(Classifier):
         if np.abs(mixing).sum(1).max() > 1 << MIX_SHIFT:
             raise ValueError("mixing is out of range")
         level = TextureClasses if "cell" in arrays else PixelClasses
-        return cls(mixing, surround.from_arrays(arrays, n_planes), level.from_arrays(arrays, n_planes))
+        return cls(
+            mixing, surround.from_arrays(arrays, n_planes), level.from_arrays(arrays, n_planes)
+        )
 
     @classmethod
     def migrated(cls, arrays: Mapping[str, Array], version: int) -> Mapping[str, Array]:

@@ -10,7 +10,7 @@ from gpuseg.base.operands.gaussians import MAX_FEATURE
 from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.base.operands.linear import FULL_WEIGHT
 from gpuseg.base.operands.refine import Sites
-from gpuseg.base.operands.texture import NOISE_FLOOR, RESPONSES, logarithm
+from gpuseg.base.operands.texture import RESPONSES, logarithm
 from gpuseg.methods import planes
 from gpuseg.methods.base import Tile
 
@@ -84,7 +84,9 @@ def cell_features(pyramid: Pyramid) -> Array:
     """Return the features (d, h, w) int16 of every cell, on the backend."""
     backend, means = pyramid.backend, pyramid.at(pyramid.scale)
     count = len(means)
-    features = backend.xp.empty((feature_count(count, len(pyramid.steps)), *means.shape[1:]), np.int16)
+    features = backend.xp.empty(
+        (feature_count(count, len(pyramid.steps)), *means.shape[1:]), np.int16
+    )
     octave = RESPONSES + count - 1
     for index, step in enumerate(pyramid.steps):
         out = features[index * octave : (index + 1) * octave]

@@ -75,15 +75,23 @@ class Hybrid(Fittable):
         if chosen.recipe is None:
             sample = pixel_sample.draw(scene)
             tried, index = pixel_fit.search(sample, self.detail)
-            steps = [PixelClasses(sample.colours, sample.passes, one.centres) for one in tried[::-1]]
+            steps = [
+                PixelClasses(sample.colours, sample.passes, one.centres) for one in tried[::-1]
+            ]
             found = (step.label(scene.sample.tile, scene.mixing, backend) for step in steps)
-            labels = [scene.sample.inner((backend.download(one) + 1) * scene.valid, 1) for one in found]
+            labels = [
+                scene.sample.inner((backend.download(one) + 1) * scene.valid, 1) for one in found
+            ]
             evidence = np.diff([one.score(self.detail) for one in tried])[::-1]
             cut = len(tried) - 1 - index
         else:
             count = request.n_classes and request.n_classes - len(scene.surrounds)
             merged = texture_fit.fit(scene, chosen.recipe, chosen.cell, self.proposals, count)
-            labels = [(backend.download(step.labels) + 1) * merged.grid.known for step in merged.steps]
+            labels = [
+                (backend.download(step.labels) + 1) * merged.grid.known for step in merged.steps
+            ]
             evidence, cut = merged.evidence, merged.cut(self.detail)
         surrounds = len(scene.surrounds)
-        return HybridDiagnostics(chosen.name, chosen.cell, surrounds, labels, evidence.tolist(), cut)
+        return HybridDiagnostics(
+            chosen.name, chosen.cell, surrounds, labels, evidence.tolist(), cut
+        )

@@ -76,13 +76,18 @@ def candidates(sample: PixelSample) -> Iterator[list[Candidate]]:
     points, weights = sample.points, sample.weights
     for centres in islice(k_means.growing(points, weights**TEMPER), MAX_CLASSES + 1):
         centres = centres[np.argsort(centres[:, 0], kind="stable")].round()
-        nearest = [k_means.nearest_centres(part, centres) for part in (points, sample.neighbours, sample.further)]
+        nearest = [
+            k_means.nearest_centres(part, centres)
+            for part in (points, sample.neighbours, sample.further)
+        ]
         if len(np.unique(nearest[0])) < len(centres):
             return
         classes, group = np.arange(len(centres)), []
         while True:
             cues, sharpness = _weigh(sample, *(classes.take(part) for part in nearest))
-            group.append(Candidate(Centres(centres.astype(np.int16), classes.astype(np.uint8)), cues))
+            group.append(
+                Candidate(Centres(centres.astype(np.int16), classes.astype(np.uint8)), cues)
+            )
             if sharpness.min() >= SOFT:
                 break
             kept, gone = np.unravel_index(sharpness.argmin(), sharpness.shape)
@@ -90,7 +95,9 @@ def candidates(sample: PixelSample) -> Iterator[list[Candidate]]:
         yield group
 
 
-def _weigh(sample: PixelSample, own: Array, beside: Array, further: Array) -> tuple[CountCues, Array]:
+def _weigh(
+    sample: PixelSample, own: Array, beside: Array, further: Array
+) -> tuple[CountCues, Array]:
     """The cues of the points' classes, and the sharpness (K, K) of each border, or 1 for none."""
     points, weights, count = sample.points, sample.weights, int(own.max()) + 1
     means = k_means.sums(own, points, weights, count) / np.bincount(own, weights)[:, None]

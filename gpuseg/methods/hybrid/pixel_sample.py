@@ -72,7 +72,10 @@ def _metric(values: Array, nearby: Array) -> Array:
 def _passes(distances: Array, colours: Array) -> tuple[Pass, ...]:
     """A drawing of a few exact colours needs none, and one with smoothed edges only sharpening."""
     typical = float(np.median(distances)) if len(distances) else 0
-    if not typical and len(np.unique(colours @ 4096.0 ** np.arange(colours.shape[1]))) <= MAX_CLASSES:
+    if (
+        not typical
+        and len(np.unique(colours @ 4096.0 ** np.arange(colours.shape[1]))) <= MAX_CLASSES
+    ):
         return ()
     thresholds = round(NOISE * typical), round(CONTRAST * typical)
     return tuple(Pass(step, *thresholds, step < LAG) for step in STEPS if typical or step < LAG)
@@ -93,5 +96,7 @@ def _rare_ones_oftener(colours: Array, rng: np.random.Generator) -> tuple[Array,
 
 def _uncorrelated(colours: Array, beside: Array, paired: Array) -> bool:
     mean, spread = colours.mean(0), colours.var(0) + 1e-6
-    products = np.einsum("anj,nj->j", (beside - mean) * paired[..., None], colours - mean, dtype=float)
+    products = np.einsum(
+        "anj,nj->j", (beside - mean) * paired[..., None], colours - mean, dtype=float
+    )
     return bool((products < CHANCE * spread * np.sqrt(paired.sum() + 1)).all())

@@ -41,7 +41,9 @@ class Blocks(NamedTuple):
             pairs.append([at[:-lag][linked], at[lag:][linked]])
         first, second = np.hstack(pairs)
         stride, flat = 1 + len(first) // MAX_PAIRS, self.features.reshape(len(self.features), -1)
-        return (flat.take(first[::stride], 1) - flat.take(second[::stride], 1)).T / np.float32(2**0.5)
+        return (flat.take(first[::stride], 1) - flat.take(second[::stride], 1)).T / np.float32(
+            2**0.5
+        )
 
 
 class Axes(NamedTuple):
@@ -60,7 +62,9 @@ def blocks_of(grid: CellGrid) -> Blocks:
     weighed *= known
     sums, period = quad_sums(weighed), grid.period // 2
     rows, columns = sums.shape[1:]
-    patches = sums.reshape(len(sums), -1, min(period, rows), -(-columns // period), min(period, columns))
+    patches = sums.reshape(
+        len(sums), -1, min(period, rows), -(-columns // period), min(period, columns)
+    )
     for axis in (2, 4):
         patches = ndimage.correlate1d(patches, BLOCK_TAPS, axis, mode="constant")
     sums = patches.reshape(sums.shape)

@@ -33,7 +33,10 @@ def propose(blocks: Array, known: Array, count: int, seed: int, backend: Backend
     voted = over_segment(
         backend.upload(voters), backend.upload(known), threshold, seed, SWEEPS, backend
     )
-    points, groups = blocks[:, known], np.unique(backend.download(voted)[known], return_inverse=True)[1]
+    points, groups = (
+        blocks[:, known],
+        np.unique(backend.download(voted)[known], return_inverse=True)[1],
+    )
     if groups.max() >= MAX_GROUPS:
         groups = _coarsened(points, groups, np.random.default_rng(seed))
     labels = np.zeros(known.shape, np.uint8)

@@ -7,11 +7,10 @@ import numpy as np
 
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.gaussians import with_ones
-from gpuseg.base.operands.refine import NAT, Stage
+from gpuseg.base.operands.refine import NAT, Stage, on_boundary
 from gpuseg.methods import class_models
 from gpuseg.methods.base import Sample
 from gpuseg.methods.hybrid.features import DIRECTED, Pyramid, has_texture
-from gpuseg.base.operands.refine import on_boundary
 
 EXAMPLES = 256  # parents of each class that a stage learns from
 FEW = 8  # a class with fewer interior cells than this learns from all of its cells

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array

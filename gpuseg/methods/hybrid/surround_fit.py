@@ -60,7 +60,9 @@ def set_aside(tile: Tile, surrounds: list[Surround], backend: Backend) -> Tile:
     return tile
 
 
-def _try(tile: Tile, blocks: _Blocks, limit: float, backend: Backend) -> tuple[Surround, Array] | None:
+def _try(
+    tile: Tile, blocks: _Blocks, limit: float, backend: Backend
+) -> tuple[Surround, Array] | None:
     """The surround that holds the largest piece up to `limit` in contrast, and the usable rest."""
     flat, total = blocks.usable & (blocks.contrast <= limit), np.count_nonzero(blocks.usable)
     if np.count_nonzero(flat) < MIN_SHARE * total:
@@ -77,7 +79,9 @@ def _try(tile: Tile, blocks: _Blocks, limit: float, backend: Backend) -> tuple[S
     others = blocks.usable & ~_dilated(piece, 2)
     if np.count_nonzero(others) < max(MIN_REST * total, MIN_BLOCKS):
         return None
-    if high[0] - low[0] > MAX_WIDTH * max(blocks.middle[others].std(), np.median(blocks.contrast[others])):
+    if high[0] - low[0] > MAX_WIDTH * max(
+        blocks.middle[others].std(), np.median(blocks.contrast[others])
+    ):
         return None
     for radius in RADII:
         surround = Surround(low, high, radius)
@@ -118,7 +122,9 @@ def _measure(tile: Tile, backend: Backend) -> _Blocks:
 def _box(tile: Tile, piece: Array, backend: Backend) -> tuple[Array, Array]:
     """Bounds on the colours of a piece, from some of its pixels."""
     rng = np.random.default_rng(0)
-    rows, columns = BLOCK * rng.choice(np.argwhere(piece), 4096).T + rng.integers(BLOCK, size=(2, 4096))
+    rows, columns = BLOCK * rng.choice(np.argwhere(piece), 4096).T + rng.integers(
+        BLOCK, size=(2, 4096)
+    )
     colours = backend.download(tile.levels[:, backend.upload(rows), backend.upload(columns)])
     low, high = np.quantile(colours, (TAIL, 1 - TAIL), axis=1)
     room = MARGIN * (high - low)

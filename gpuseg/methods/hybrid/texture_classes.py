@@ -11,11 +11,10 @@ from gpuseg.base.arrays import Array, round_up
 from gpuseg.base.operands.claims import Claims
 from gpuseg.base.operands.gaussians import EXACT, MAX_DIMENSIONS, Gaussians
 from gpuseg.base.operands.levels import TOP_LEVEL
-from gpuseg.base.operands.linear import MAX_PLANES, MIX_SHIFT
 from gpuseg.base.operands.refine import Stage
 from gpuseg.base.operands.texture import RESPONSES, Projection
 from gpuseg.methods import class_models
-from gpuseg.methods.base import Classifier, Tile, stored
+from gpuseg.methods.base import Tile, stored
 from gpuseg.methods.hybrid import features, stages
 from gpuseg.methods.hybrid.features import Pyramid
 from gpuseg.methods.hybrid.smoothing import Smoothing, smooth

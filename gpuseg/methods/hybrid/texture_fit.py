@@ -17,7 +17,6 @@ from gpuseg.methods.hybrid.scene import Scene
 from gpuseg.methods.hybrid.smoothing import Smoothing
 from gpuseg.methods.hybrid.texture_classes import TextureClasses
 
-
 SPARE_PROPOSALS = 8  # beyond twice the number of classes asked for
 CROWDED, MAX_DOUBLED = 0.6, 96  # if this share of the proposals are classes, others shared one
 STRONGEST = 3  # merges that show how far apart an image's classes are
@@ -87,7 +86,10 @@ class TextureFit:
 
     def cut(self, detail: float) -> int:
         """The index of the first step whose merge would join two real classes, or the last."""
-        if not len(self.evidence) or self._log_odds("several", self.several_cues()) + DETAIL * detail < 0:
+        if (
+            not len(self.evidence)
+            or self._log_odds("several", self.several_cues()) + DETAIL * detail < 0
+        ):
             return len(self.evidence)
         weights = calibration.weights(f"{self.recipe.name} threshold", ThresholdCues._fields)
         counts = np.array([len(step.moments) for step in self.steps[:-1]])
@@ -98,7 +100,15 @@ class TextureFit:
         """What tells several textures from one. There must have been a merge."""
         strongest = PairCues(*self.steps[self.evidence.argmax()].cues[0])
         cells = np.log(np.count_nonzero(self.grid.known))
-        return SeveralCues(1, self.evidence.max(), strongest.distance, strongest.sharpness, np.log(self.ratio + 0.1), cells, np.exp(-cells / 2))
+        return SeveralCues(
+            1,
+            self.evidence.max(),
+            strongest.distance,
+            strongest.sharpness,
+            np.log(self.ratio + 0.1),
+            cells,
+            np.exp(-cells / 2),
+        )
 
     def classes(self, count: int | None, detail: float) -> TextureClasses:
         """`count` classes, or those at the cut, with a model of each at every finer size."""
@@ -110,7 +120,9 @@ class TextureFit:
         examples = stages.Examples.of(grid.sample, pyramid, chosen.labels, grid.known)
         cell, n_planes = pyramid.scale, len(pyramid.at(1))
         fine = tuple(
-            stages.fit_stage(examples.draw(size, self.seed), n_planes, size, cell, self.recipe.directed)
+            stages.fit_stage(
+                examples.draw(size, self.seed), n_planes, size, cell, self.recipe.directed
+            )
             for size in stages.sizes(cell)
         )
         box = np.zeros((chosen.size, n_planes), np.int16)
@@ -127,7 +139,11 @@ def fit(scene: Scene, recipe: Recipe, cell: int, proposed: int, wanted: int | No
     count = max(round(recipe.proposals * proposed), 2 * wanted + SPARE_PROPOSALS if wanted else 2)
     while True:
         found = TextureFit.of(recipe, *scene.cells(cell), count, scene.seed)
-        if wanted or 2 * count > MAX_DOUBLED or len(found.steps[found.cut(0)].moments) <= CROWDED * count:
+        if (
+            wanted
+            or 2 * count > MAX_DOUBLED
+            or len(found.steps[found.cut(0)].moments) <= CROWDED * count
+        ):
             return found
         count *= 2
 
@@ -135,4 +151,6 @@ def fit(scene: Scene, recipe: Recipe, cell: int, proposed: int, wanted: int | No
 def threshold_cues(evidence: Array, counts: Array) -> Array:
     """The `ThresholdCues` (3, n) of each merge in a sequence, made among so many classes."""
     strongest = np.sort(evidence)[-STRONGEST:].mean()
-    return np.array(ThresholdCues(np.ones(len(counts)), np.full(len(counts), strongest), np.log(counts)))
+    return np.array(
+        ThresholdCues(np.ones(len(counts)), np.full(len(counts), strongest), np.log(counts))
+    )

@@ -8,11 +8,11 @@ from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
 from gpuseg.base.limits import MAX_CLASSES
 from gpuseg.methods.k_means import k_means, relative_distances
+from gpuseg.methods.metric import within_covariance
 from gpuseg.methods.mrf_em.sites import Sites
 
 POINTS, POINTS_PER_CLASS = 2048, 64  # sites that k-means sees: the greater of the two
 PAIRS = 4096  # of nearby sites, that the metric is learnt from
-ALIKE = 0.7  # the share of those pairs taken to lie within one class
 COLOUR_WEIGHT = 2  # of a colour against a magnitude, before the metric is learnt
 STIFFNESS = 0.05  # of the mean variance, added in every direction so that none is overrated
 RIDGE = 0.01  # of the sites' variance, added to every class's so that none is flat
@@ -79,11 +79,7 @@ class Points:
         steps = (pairs[0] - pairs[1]) / unit
         if len(steps) <= len(identity):
             return np.diag(self.spread)
-        scatter = steps.T @ steps / len(steps)
-        for _ in range(2):
-            sizes = (steps @ np.linalg.inv(scatter + 1e-5 * identity) * steps).sum(1)
-            alike = steps[sizes <= np.quantile(sizes, ALIKE)]
-            scatter = alike.T @ alike / len(alike)
+        scatter = within_covariance(steps, 1e-5)
         scatter += STIFFNESS * np.trace(scatter) / len(identity) * identity
         return scatter * np.outer(unit, unit) + identity
 

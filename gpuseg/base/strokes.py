@@ -1,0 +1,15 @@
+"""The pixels of an image whose class a user has given."""
+
+from typing import NamedTuple
+
+from gpuseg.base.arrays import Array
+
+MAX_STROKE_PIXELS = 1 << 20  # of one image; more are thinned evenly, class by class
+
+
+class Strokes(NamedTuple):
+    """Host arrays (n,), in reading order. The pixels lie in the image, but may be invalid."""
+
+    rows: Array  # int64
+    columns: Array  # int64
+    classes: Array  # uint8, from 1 to the number of hinted classes in all the images of a fit

@@ -1,0 +1,125 @@
+"""Fill, hot and saturated values so far from the rest that they would flatten it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuseg.backends.base import Backend
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.linear import FULL_WEIGHT
+
+GAP = 2  # times the range of the rest lies empty between it and extreme values
+FAR = 4  # or, with no gap, they are scattered and lie this many of its ranges beyond it
+TAIL = 0.005  # the share of values at each end that a range leaves out
+STRUCTURE = 0.1  # the correlation of neighbours, above which values show something
+RARE = 0.02  # a share of values so small that what they show is not worth the range
+LONELY = 0.02  # extremes are scattered if this share of them have none among their neighbours
+CUTS = 4  # groups of extremes in one band
+REACH = 3  # pixels that `mended` looks at, each way
+TAPS = np.array([1, 16, 64, 16, 1], np.int32)  # of the mean that replaces a scattered extreme
+CENTRE = 4  # of a neighbourhood's 9 pixels
+
+
+class Fences(NamedTuple):
+    """Values of one band beyond these are extreme."""
+
+    low: float = -np.inf
+    high: float = np.inf
+    scattered: bool = False
+
+
+def find(ordered: Array, neighbourhoods: Callable[[], Array]) -> Fences:
+    """The fences of a band, from some of its values in order.
+
+    `neighbourhoods` gives 3 x 3 pixels (n, 9) round some more. It is called only if there is doubt.
+    """
+    quartiles = ordered[[len(ordered) // 4, -1 - len(ordered) // 4]]
+    if ordered[-1] - ordered[0] <= 4 * FAR * (quartiles[1] - quartiles[0]) and not _gap(ordered):
+        return Fences()
+    squares, fences = neighbourhoods(), [-np.inf, np.inf]
+    for _ in range(CUTS):
+        inside = (squares > fences[0]) & (squares < fences[1])
+        ordered = ordered[(ordered > fences[0]) & (ordered < fences[1])]
+        if not (cut := _cut(ordered, squares, inside) or _far(ordered, squares, inside)):
+            break
+        fences[cut[0]] = cut[1]
+    extreme = (squares <= fences[0]) | (squares >= fences[1])
+    found = extreme[extreme[:, CENTRE]].sum(1)
+    return Fences(*fences, bool(not len(found) or np.mean(found == 1) >= LONELY))
+
+
+def mended(levels: Array, extreme: Array, valid: Array | None, backend: Backend) -> Array:
+    """Levels with the `extreme` pixels (h, w) replaced from round them, unless 3 x 3 are so."""
+    xp = backend.xp
+    extreme = extreme if valid is None else extreme & valid
+    if not extreme.any():
+        return levels
+    scattered = extreme & ~_spread(~_spread(~extreme, xp), xp)
+    sound = ~extreme if valid is None else valid & ~extreme
+    return xp.where(
+        scattered, backend.linear.blur(levels, TAPS, sound * np.uint8(FULL_WEIGHT)), levels
+    )
+
+
+def _spread(flags: Array, xp: object) -> Array:
+    """Which pixels have a flag among the 3 x 3 round them."""
+    padded = xp.pad(flags, 1)  # type: ignore[attr-defined]
+    rows = padded[:-2] | padded[1:-1] | padded[2:]
+    return rows[:, :-2] | rows[:, 1:-1] | rows[:, 2:]
+
+
+def _gap(ordered: Array) -> int:
+    """The index just past the widest gap, if that dwarfs the varying values on one side; or 0."""
+    if len(ordered) < 2:
+        return 0
+    past = 1 + int(np.diff(ordered).argmax())
+    spans = ordered[past - 1] - ordered[0], ordered[-1] - ordered[past]
+    return past * any(0 < span < (ordered[past] - ordered[past - 1]) / GAP for span in spans)
+
+
+def _cut(ordered: Array, squares: Array, inside: Array) -> tuple[int, float] | None:
+    """The side and the fence of values beyond a gap that show nothing, where the rest do."""
+    if len(ordered) < 2:
+        return None
+    past = 1 + int(np.diff(ordered).argmax())
+    sides, middle = np.split(ordered, [past]), ordered[past - 1] / 2 + ordered[past] / 2
+    members = inside & (squares < middle), inside & (squares > middle)
+    shows = [_correlation(squares, side) > STRUCTURE for side in members]
+    for side, (far, near) in enumerate((sides, sides[::-1])):
+        rare = len(far) < RARE * len(ordered)
+        # Fill beyond other fill: the two are alike in being far from whatever else there is.
+        hides = shows[1 - side] or (
+            near[0] < near[-1] and (rare or far[0] == far[-1]) and _gap(near)
+        )
+        span = near[-1] - near[0]
+        if hides and (rare or not shows[side]) and ordered[past] - ordered[past - 1] > GAP * span:
+            return side, near[-1] + span if side else near[0] - span
+    return None
+
+
+def _far(ordered: Array, squares: Array, inside: Array) -> tuple[int, float] | None:
+    """The side and the fence of values that lie far from what any 2 x 2 pixels reach together."""
+    corner = np.s_[:, [0, 1, 3, CENTRE]]
+    fours = squares[corner][inside[corner].all(1)]
+    if not len(fours) or not len(ordered):
+        return None
+    low, high = np.quantile(fours.max(1), TAIL), np.quantile(fours.min(1), 1 - TAIL)
+    fences, tail = (low - FAR * (high - low), high + FAR * (high - low)), int(TAIL * len(ordered))
+    for side, beyond in enumerate((ordered[tail] < fences[0], ordered[-1 - tail] > fences[1])):
+        fence = (low - (high - low), high + (high - low))[side]
+        rest = inside & (squares < fence if side else squares > fence)
+        if low < high and beyond and _correlation(squares, rest) > STRUCTURE:
+            return side, float(fence)
+    return None
+
+
+def _correlation(squares: Array, members: Array) -> float:
+    """Of neighbours that are both members, beyond what chance would give."""
+    pairs = np.vstack(
+        [squares[members[:, CENTRE] & members[:, at]][:, [CENTRE, at]] for at in (1, 3)]
+    )
+    if len(pairs) < 2 or not np.ptp(pairs, axis=0).all():
+        return 0
+    pairs = (pairs - pairs.min()) / np.ptp(pairs)
+    return float(np.corrcoef(pairs.T)[0, 1] - 3 / np.sqrt(len(pairs)))
