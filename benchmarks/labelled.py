@@ -1,6 +1,6 @@
 """Sets of images with a ground truth: a data folder's, and generated ones.
 
-A data folder has a folder for each set, of images NAME.png or NAME.jpg beside NAME_gt.png.
+A data folder has a folder for each set, of images NAME.png, .jpg or .tif beside NAME_gt.png.
 """
 
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import tifffile
 from skimage.io import imread
 
 from benchmarks import inputs
@@ -17,7 +18,11 @@ from gpuseg.base.arrays import Array
 UNLABELLED = 255
 TRUTH, GREY, GENERATED = "_gt.png", "-grey", "generated"
 ALSO_GREY = ("prague", GENERATED)
-USUAL_ORDER = ("prague", "outex", "brodatz-mosaics", "steel", "aerial", "radar", "photos")
+MOSAICS = ("prague", "prague-grey", "outex", "brodatz-mosaics")
+REAL = (
+    *("steel", "aerial", "radar", "photos", "land-cover"),
+    *("sandstone", "superalloy", "lung", "brain", "axons"),
+)
 GENERATED_SIDE, GENERATED_COUNTS = 512, (2, 3, 4, 5, 6, 7, 8, 9)
 
 
@@ -36,7 +41,7 @@ def set_names(data: Path | None) -> list[str]:
     if data and not found:
         raise ValueError(f"{data} has no folder of images with their NAME{TRUTH}")
     names = []
-    for name in dict.fromkeys([*USUAL_ORDER, *sorted(found), GENERATED]):
+    for name in dict.fromkeys([*MOSAICS, *REAL, *sorted(found), GENERATED]):
         if name in found or name == GENERATED:
             names += [name, name + GREY] if name in ALSO_GREY else [name]
     return names
@@ -55,7 +60,8 @@ def _read(truth: Path) -> Case:
     stem = truth.name.removesuffix(TRUTH)
     for image in sorted(truth.parent.iterdir()):
         if image.stem == stem:
-            return Case(imread(image), imread(truth))
+            read = tifffile.imread if image.suffix == ".tif" else imread
+            return Case(read(image), imread(truth))
     raise ValueError(f"{truth} has no image called {stem} beside it")
 
 

@@ -1,10 +1,11 @@
 """Generated scenes of the kinds that the labelled sets lack. Each is made from a seed."""
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, special
+from scipy.spatial import KDTree
 from skimage import draw
 
-from benchmarks.labelled import Case
+from benchmarks.labelled import UNLABELLED, Case
 from gpuseg import scenes
 from gpuseg.base.arrays import Array
 
@@ -13,10 +14,8 @@ def phases(seed: int) -> Case:
     """Grains or fields of two to six colours in unequal shares, blurred, noisy and unevenly lit."""
     rng = np.random.default_rng(seed)
     shape, count = _shape(rng), rng.integers(2, 7)
-    fields = ndimage.gaussian_filter(
-        rng.normal(size=(count, *shape)), rng.uniform(4, 16), axes=(1, 2)
-    )
-    truth = (fields / fields.std() + rng.uniform(0, 1.5, (count, 1, 1))).argmax(0)
+    fields = _blobs((count, *shape), rng.uniform(4, 16), rng)
+    truth = (fields + rng.uniform(0, 1.5, (count, 1, 1))).argmax(0)
     return _painted(truth, rng)
 
 
@@ -25,6 +24,58 @@ def plots(seed: int) -> Case:
     rng = np.random.default_rng(seed)
     count = int(2 ** rng.uniform(1, 4.95))
     return _painted(scenes.regions(_shape(rng), count, count * rng.integers(1, 4), seed) - 1, rng)
+
+
+def farmland(seed: int) -> Case:
+    """Hundreds of fields of a few covers, one of them rough, and often a calm sea beside them."""
+    rng = np.random.default_rng(seed)
+    shape, count, bands = _shape(rng), rng.integers(3, 8), rng.choice([3, 3, 4, 8])
+    plots = rng.random((int(np.prod(shape) / rng.uniform(9, 26) ** 2), 2)) * shape
+    pixels = np.indices(shape).reshape(2, -1).T
+    plot = KDTree(plots).query(pixels, p=np.inf)[1].reshape(shape)
+    odds = _blobs((count, *shape), 40, rng)[:, *plots.astype(int).T] + rng.gumbel(size=(count, len(plots)))
+    cover = odds.argmax(0)
+    means = rng.uniform(60, 200, (count, 1)) + rng.normal(0, 22, (count, bands))
+    colours = means[cover] * rng.normal(1, 0.05, (len(plots), 1)) + rng.normal(0, 3, (len(plots), bands))
+    truth = cover[plot]
+    image = colours[plot] + (np.where(truth, 4, 18) * _blobs(shape, 0.7, rng))[..., None]
+    if seed % 3:
+        coast = np.linspace(0, 6, shape[1]) + _blobs(shape, 30, rng) / 2
+        sea = coast < np.quantile(coast, rng.uniform(0.3, 0.7))
+        swell = rng.uniform(1, 5) * _blobs(shape, rng.uniform(5, 40), rng)
+        image[sea], truth[sea] = rng.uniform(10, 50, bands) + swell[sea, None], UNLABELLED
+    image = ndimage.gaussian_filter(image, rng.uniform(0.5, 1), axes=(0, 1))
+    return Case(image + rng.normal(0, rng.uniform(0.5, 2.5), image.shape), truth)
+
+
+def landscape(seed: int) -> Case:
+    """Covers that grade into each other, mottled at the pixel, in many bands. One is rare."""
+    rng = np.random.default_rng(seed)
+    shape, count, bands = _shape(rng), rng.integers(4, 9), rng.choice([4, 6, 10])
+    odds = _blobs((count, *shape), rng.uniform(3, 8), rng) + _blobs((count, *shape), 25, rng)
+    odds += np.r_[-2, rng.uniform(0, 1.5, count - 1)][:, None, None]
+    shares = special.softmax(rng.uniform(1.5, 4) * odds, 0)
+    means = rng.normal(size=(count, 4)) * (1.5, 1, 0.7, 0.4)
+    means[0] *= 4 / np.linalg.norm(means[0])
+    mottle = rng.uniform(0.4, 0.9) * _blobs((4, *shape), rng.uniform(0.6, 1.2), rng)
+    mottle *= np.tensordot(np.r_[0.2, rng.uniform(0.5, 1.5, count - 1)], shares, 1)
+    image = np.tensordot(np.tensordot(means.T, shares, 1) + mottle, rng.normal(size=(4, bands)), (0, 0))
+    return Case(image + rng.normal(0, 0.1, image.shape), odds.argmax(0))
+
+
+def core(seed: int) -> Case:
+    """A round specimen of grains with pores and rare bright grains, in a holder's ring."""
+    rng = np.random.default_rng(seed)
+    shape, grain = (rng.integers(400, 800),) * 2, rng.uniform(2.5, 7)
+    pores, bright = _blobs((2, *shape), grain, rng)
+    truth = np.where(bright > rng.uniform(2.1, 2.7), 2, pores > rng.uniform(-1.2, -0.3))
+    image = np.take([30, rng.uniform(95, 140), rng.uniform(200, 250)], truth)
+    image *= 1 + rng.uniform(0.03, 0.1) * _blobs(shape, grain, rng)
+    radius = np.hypot(*(np.indices(shape) / shape[0] - 0.5)) / rng.uniform(0.36, 0.48)
+    image[radius > 1] = np.where(radius[radius > 1] < rng.uniform(1, 1.25), rng.uniform(40, 80), 25)
+    image = ndimage.gaussian_filter(image, rng.uniform(0.5, 1.5))
+    image += rng.uniform(3, 11) * _blobs(shape, rng.uniform(0.3, 1), rng)
+    return Case(image, np.where(radius > 1, UNLABELLED, truth))
 
 
 def small_things(seed: int) -> Case:
@@ -56,6 +107,16 @@ def noise(seed: int) -> Case:
     shape = (*(2 ** rng.uniform(4, 9, 2)).astype(int), rng.choice([1, 1, 3, 6]))
     draws = rng.random, rng.standard_normal, rng.standard_exponential, lambda n: rng.poisson(3, n)
     return Case(draws[seed % 4](shape), np.zeros(shape[:2], np.uint8))
+
+
+def blank(seed: int) -> Case:
+    """One noisy colour under a ramp of light or a vignette, which is one class."""
+    rng = np.random.default_rng(seed)
+    shape = _shape(rng)
+    rows, columns = np.indices(shape) / np.array(shape)[:, None, None]
+    shade = columns if seed % 2 else 2 * (np.square(rows - 0.5) + np.square(columns - 0.5))
+    image = (1 - rng.uniform(0.03, 0.3) * shade)[..., None] * rng.uniform(80, 220, rng.choice([1, 3]))
+    return Case(image + rng.normal(0, rng.uniform(1, 10), image.shape), np.zeros(shape, np.uint8))
 
 
 def faint(seed: int) -> Case:
@@ -106,6 +167,14 @@ def lit(image: Array, rng: np.random.Generator) -> Array:
         return image
     ramp = np.linspace(rng.uniform(0.75, 0.9), 1, image.shape[1])
     return (image * ramp.reshape(-1, *(1,) * (image.ndim - 2))).round().astype(np.uint8)
+
+
+def _blobs(shape: tuple[int, ...], size: float, rng: np.random.Generator) -> Array:
+    """Smooth noise of unit variance over the last two axes."""
+    spectrum = np.fft.rfft2(rng.normal(size=shape))
+    sizes = (0,) * (len(shape) - 2) + (size, size)
+    blobs = np.fft.irfft2(ndimage.fourier_gaussian(spectrum, sizes, shape[-1]), shape[-2:])
+    return (blobs - blobs.mean()) / blobs.std()
 
 
 def _shape(rng: np.random.Generator) -> tuple[int, int]:

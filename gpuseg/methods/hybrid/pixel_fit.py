@@ -14,7 +14,8 @@ from gpuseg.methods.hybrid import calibration
 from gpuseg.methods.hybrid.pixel_classes import PixelClasses
 from gpuseg.methods.hybrid.pixel_sample import PixelSample
 
-TEMPER = 0.75  # k-means weighs points by this power of their share, so that rare colours count
+TEMPER = 0.4  # k-means weighs points by this power of their share, so that rare colours count
+FLAT = 0.4  # and by half where the step to nearby pixels is this share of the mean, when squared
 MIN_RESIDUAL = 2e-3  # of the image's variance: explaining more than this gains nothing
 SOFT = 0.5  # two classes may be one if less than this share of their gap is crossed at the border
 AMPLE_BORDER = 0.002  # of the pairs of pixels; a softer border counts no more for being longer
@@ -26,8 +27,9 @@ class CountCues(NamedTuple):
 
     residual: float  # the log volume of the colours within classes, against that of all
     border: float  # the share of neighbouring pixels in different classes
-    softness: float  # the number of borders that lie on no edge, such as along a ramp of light
+    softness: float  # borders that lie on no edge, such as along a ramp of light, per class
     classes: float
+    single: float  # 1 for one class, which has no border to pay for
 
 
 class Candidate(NamedTuple):
@@ -36,9 +38,8 @@ class Candidate(NamedTuple):
 
     def score(self, detail: float = 0) -> float:
         """The log odds, up to a constant, that these are the right classes."""
-        weights = calibration.weights("pixel count", CountCues._fields)
-        per_class = weights[-1] * (np.exp(-2 * detail) - 1)
-        return float(weights @ self.cues + per_class * self.cues.classes)
+        cues = self.cues._replace(residual=self.cues.residual * np.exp(detail))
+        return float(calibration.weights("pixel count", cues._fields) @ cues)
 
 
 def fit(sample: PixelSample, count: int | None, detail: float) -> PixelClasses:
@@ -73,8 +74,9 @@ def search(sample: PixelSample, detail: float) -> tuple[list[Candidate], int]:
 
 def candidates(sample: PixelSample) -> Iterator[list[Candidate]]:
     """For 1, 2, 3 ... centres: a class for each, and then with the softest borders removed."""
-    points, weights = sample.points, sample.weights
-    for centres in islice(k_means.growing(points, weights**TEMPER), MAX_CLASSES + 1):
+    points, steps = sample.points, np.square(sample.further - sample.points).sum(2).mean(0)
+    weights = sample.weights**TEMPER / (1 + steps / (FLAT * sample.weights @ steps + 1e-6))
+    for centres in islice(k_means.growing(points, weights), MAX_CLASSES + 1):
         centres = centres[np.argsort(centres[:, 0], kind="stable")].round()
         nearest = [
             k_means.nearest_centres(part, centres)
@@ -115,7 +117,8 @@ def _weigh(
     cues = CountCues(
         residual=np.linalg.slogdet(within + floor)[1] - np.linalg.slogdet(total + floor)[1],
         border=(beside != own).mean(0) @ weights,
-        softness=np.square(1 - sharpness) @ (lengths / (lengths + AMPLE_BORDER)),
+        softness=np.square(1 - sharpness) @ (lengths / (lengths + AMPLE_BORDER)) / count,
         classes=count,
+        single=count == 1,
     )
     return cues, sharpness.reshape(count, count)

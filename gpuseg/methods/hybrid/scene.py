@@ -27,7 +27,7 @@ class Scene:
     def __init__(self, sampler: Sampler, request: Request) -> None:
         self.sampler, self.backend, self.seed = sampler, request.backend, request.seed
         self.mixing = planes.fit_mixing(sampler.colours, MAX_PLANES, 1)
-        first = self._draw(CELL)
+        first = self.draw(CELL)
         most = surround.MAX_SURROUNDS if request.n_classes is None else request.n_classes - 1
         self.surrounds = surround_fit.find(first.tile, most, self.backend)
         self.sample = self._rest(first, CELL)
@@ -86,7 +86,7 @@ class Scene:
     def cells(self, cell: int) -> tuple[CellGrid, Blocks]:
         """The sample in cells of `cell` pixels, and in blocks of them."""
         if cell not in self._described:
-            sample = self.sample if cell <= CELL else self._rest(self._draw(cell), cell)
+            sample = self.sample if cell <= CELL else self._rest(self.draw(cell), cell)
             octaves, pyramid = features.native_octaves(cell), self.pyramid
             if cell != CELL:
                 pyramid = Pyramid(sample.tile, self.mixing, cell, octaves, self.backend)
@@ -94,7 +94,8 @@ class Scene:
             self._described[cell] = grid, projection.blocks_of(grid)
         return self._described[cell]
 
-    def _draw(self, cell: int, denser: int = 1) -> Sample:
+    def draw(self, cell: int, denser: int = 1) -> Sample:
+        """The sample for cells of `cell` pixels, with its surround."""
         side = PATCH * cell
         grid = min(GRID, LARGEST_SAMPLE // side)
         return self.sampler.draw(side, cell, grid, 2 * cell, self.mixing, denser)
@@ -108,7 +109,7 @@ class Scene:
         )
         if not sample.side or cell > CELL or _patch_shares(rest, self.backend).mean() > SPARSE:
             return rest
-        more = self._draw(cell, 2)
+        more = self.draw(cell, 2)
         more = replace(more, tile=surround_fit.set_aside(more.tile, self.surrounds, self.backend))
         return _fullest(more, self.backend)
 

@@ -15,12 +15,14 @@ from gpuseg.methods.hybrid.surround import BLOCK, MAX_SURROUNDS, Surround
 
 FLATTER = 5  # times than the rest of the image, at least
 TYPICAL = (0.5, 0.75, 0.9, 0.97)  # quantiles of contrast, tried in turn as that of the rest
-MIN_SHARE = 0.02  # of the image, in one flat piece
+MIN_SHARE = 0.02  # of the image, in one piece
+MIN_SEED = 0.005  # of the image, in one flat piece: writing cuts a caption bar into several
 MIN_REST = 0.01  # of the image, and at least MIN_BLOCKS, away from the surround's rim
 MIN_BLOCKS = 16
 MAX_FLAT_RIM = 0.3  # the share of the blocks just beyond a surround that may be as flat as it
 TAIL, MARGIN = 0.01, 0.25  # a box spans these quantiles of the colours, and so much more each way
-MAX_WIDTH = 0.55  # of its brightness, against the rest's variation between blocks or within them
+MAX_WIDTH = 0.37  # of that span, against the rest's variation between blocks or within them
+DUST = 0.8  # a box round a noisy colour grows up to this width, to take faint marks with it
 MAX_STRAY = 0.005  # the share of the rest that a surround may take
 RADII = (0, 1, 3)  # tried in turn
 
@@ -65,7 +67,7 @@ def _try(
 ) -> tuple[Surround, Array] | None:
     """The surround that holds the largest piece up to `limit` in contrast, and the usable rest."""
     flat, total = blocks.usable & (blocks.contrast <= limit), np.count_nonzero(blocks.usable)
-    if np.count_nonzero(flat) < MIN_SHARE * total:
+    if np.count_nonzero(flat) < MIN_SEED * total:
         return None
     pieces = ndimage.label(flat)[0]
     sizes = np.bincount(pieces[flat])
@@ -73,16 +75,18 @@ def _try(
     if not len(outer):
         return None
     piece = pieces == outer[sizes[outer].argmax()]
-    if np.count_nonzero(piece) < max(MIN_SHARE * total, MIN_BLOCKS / 2):
+    if np.count_nonzero(piece) < max(MIN_SEED * total, MIN_BLOCKS / 2):
         return None
     low, high = _box(tile, piece, backend)
     others = blocks.usable & ~_dilated(piece, 2)
     if np.count_nonzero(others) < max(MIN_REST * total, MIN_BLOCKS):
         return None
-    if high[0] - low[0] > MAX_WIDTH * max(
-        blocks.middle[others].std(), np.median(blocks.contrast[others])
-    ):
+    spread = max(blocks.middle[others].std(), np.median(blocks.contrast[others]))
+    width = high[0] - low[0]
+    if width > MAX_WIDTH * spread:
         return None
+    room = np.maximum(MARGIN * (high - low), min(2 * width, (DUST * spread - width) / 2))
+    low, high = np.clip([np.floor(low - room), np.ceil(high + room)], 0, TOP_LEVEL).astype(np.int16)
     for radius in RADII:
         surround = Surround(low, high, radius)
         shares = _shares(surround.pixels(tile, backend), backend)
@@ -119,17 +123,14 @@ def _measure(tile: Tile, backend: Backend) -> _Blocks:
     return _Blocks(contrast, middle, _shares(~tile.valid, backend) == 0)
 
 
-def _box(tile: Tile, piece: Array, backend: Backend) -> tuple[Array, Array]:
-    """Bounds on the colours of a piece, from some of its pixels."""
+def _box(tile: Tile, piece: Array, backend: Backend) -> Array:
+    """Bounds (2, P) on the colours of a piece, from some of its pixels."""
     rng = np.random.default_rng(0)
     rows, columns = BLOCK * rng.choice(np.argwhere(piece), 4096).T + rng.integers(
         BLOCK, size=(2, 4096)
     )
     colours = backend.download(tile.levels[:, backend.upload(rows), backend.upload(columns)])
-    low, high = np.quantile(colours, (TAIL, 1 - TAIL), axis=1)
-    room = MARGIN * (high - low)
-    low, high = np.clip([np.floor(low - room), np.ceil(high + room)], 0, TOP_LEVEL).astype(np.int16)
-    return low, high
+    return np.quantile(colours, (TAIL, 1 - TAIL), axis=1)
 
 
 def _shares(pixels: Array, backend: Backend) -> Array:

@@ -1,0 +1,1 @@
+"""Fits the weights of the hybrid's decisions. Run `python -m benchmarks.calibrate --help`."""

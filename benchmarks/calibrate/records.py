@@ -1,0 +1,138 @@
+"""What the fit could choose on one image, the cues it would go by, and how good each choice is."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.calibrate.training import Example
+from benchmarks.labelled import UNLABELLED
+from gpuseg import backends
+from gpuseg.base.arrays import Array
+from gpuseg.base.sources import ArraySource
+from gpuseg.methods import k_means
+from gpuseg.methods.base import Request
+from gpuseg.methods.hybrid import Hybrid, level, pixel_fit, pixel_sample, texture_fit
+from gpuseg.methods.hybrid.classifier import HybridClassifier
+from gpuseg.methods.hybrid.pixel_classes import PixelClasses, coloured, denoised
+from gpuseg.methods.hybrid.scene import Scene
+from gpuseg.methods.hybrid.texture_classes import TextureClasses
+from gpuseg.pipeline.sample import ImageSampler
+
+SCORED = 8000  # pixels of an image
+CENTRES = 12  # are tried at least, and otherwise as many as the fit tries
+
+
+class Choices(NamedTuple):
+    """The counts of one level. A quality is a pair, as `_Scorer.quality` gives it."""
+
+    cues: Array  # (n, d): of each candidate, or of the merge after each labelling but the last
+    qualities: Array  # (n, 2), or (n + 1, 2) for the labellings of cells
+    gain: Array  # of the finished labels over the quality of the present choice
+    counts: Array = np.empty(0)  # the classes before each merge
+    several: Array = np.empty(0)  # `SeveralCues`
+    pairs: Array = np.empty(0)  # (m, d + 2): a pair's cues, its step, and 1 if its classes differ
+
+
+class Record(NamedTuple):
+    set: str
+    published: bool
+    weight: float
+    cues: Array  # of the level
+    levels: list[Choices]  # in the order of `level.levels`
+
+
+def scene_of(image: Array, seed: int) -> Scene:
+    """The fit's view of an image, on NumPy."""
+    backend = backends.get("numpy")
+    return Scene(ImageSampler([ArraySource(image)], seed, backend), Request(None, None, seed, backend))
+
+
+def record(example: Example, seed: int) -> Record | None:
+    """Fit an image at every level, unless it is too large to be fitted whole."""
+    scene = scene_of(example.case.image, seed)
+    if scene.sample.side:
+        return None
+    scorer = _Scorer(scene, example.case.truth)
+    levels = [
+        _textures(scene, one, scorer) if one.recipe else _pixels(scene, scorer)
+        for one in level.levels(scene)
+    ]
+    return Record(*example[:3], np.array(level.cues(scene)), levels)
+
+
+class _Scorer:
+    """Scores labellings at some pixels, with the surround's classes beside theirs."""
+
+    def __init__(self, scene: Scene, truth: Array) -> None:
+        known = np.argwhere(truth != UNLABELLED)
+        self.at = tuple(np.random.default_rng(0).choice(known, SCORED).T)
+        self.scene, self.tile = scene, scene.draw(level.CELL).tile
+        self.truth, self.surround = truth[self.at].astype(np.intp), np.zeros(SCORED, np.intp)
+        for number, one in reversed(list(enumerate(scene.surrounds, 256))):
+            self.surround[one.pixels(self.tile, scene.backend)[self.at]] = number
+
+    def cells(self, labels: Array, cell: int) -> Array:
+        return labels[self.at[0] // cell, self.at[1] // cell]
+
+    def table(self, labels: Array) -> Array:
+        """Counts (labels, true classes)."""
+        width, labels = self.truth.max() + 1, np.maximum(labels, self.surround)
+        counts = np.bincount(labels * width + self.truth, minlength=(labels.max() + 1) * width)
+        return counts.reshape(-1, width).astype(float)
+
+    def quality(self, labels: Array) -> Array:
+        """The adjusted Rand index, and the mean IoU once each class joins its commonest true one.
+
+        The second counts small classes, and forgives a split, which a user can merge.
+        """
+        table = self.table(labels)
+        table = table[table.any(1)][:, table.any(0)]
+        true, found = table.sum(0), table.sum(1)
+        both, a, b, every = (np.sum(n * (n - 1)) for n in (table, true, found, SCORED))
+        room = (a + b) / 2 - a * b / every
+        merged = np.eye(len(true))[table.argmax(1)].T @ table
+        overlaps = merged.diagonal() / (true + merged.sum(1) - merged.diagonal())
+        rand = (both - a * b / every) / room if room > 1e-6 else 1
+        return np.array([rand, overlaps.mean()])
+
+    def finished(self, classes: PixelClasses | TextureClasses) -> Array:
+        scene = self.scene
+        classifier = HybridClassifier(scene.mixing, tuple(scene.surrounds), classes)
+        tile = scene.draw(max(level.CELL, classes.cell)).tile
+        return self.quality(classifier.label(tile, scene.backend)[self.at])
+
+
+def _pixels(scene: Scene, scorer: _Scorer) -> Choices:
+    sample, backend = pixel_sample.draw(scene), scene.backend
+    tried, chosen = pixel_fit.search(sample, 0)
+    best, found = tried[chosen], [tried[chosen]]
+    if sample.passes and not sample.white_noise:
+        groups = zip(range(max(len(tried), CENTRES)), pixel_fit.candidates(sample), strict=False)
+        found = [one for _, group in groups for one in group]
+    colours = coloured(scene.sample.tile, scene.mixing, sample.colours, backend)
+    points = denoised(colours, sample.passes, backend)[:, *scorer.at].T.astype(np.float32)
+    *qualities, present = (
+        scorer.quality(classes[k_means.nearest_centres(points, centres)])
+        for centres, classes in (one.centres for one in (*found, best))
+    )
+    gain = scorer.finished(PixelClasses(sample.colours, sample.passes, best.centres)) - present
+    return Choices(np.array([one.cues for one in found]), np.array(qualities), gain)
+
+
+def _textures(scene: Scene, chosen: level.Level, scorer: _Scorer) -> Choices:
+    assert chosen.recipe
+    merged = texture_fit.fit(scene, chosen.recipe, chosen.cell, Hybrid.proposals, None)
+    labels = [scorer.cells(step.labels, chosen.cell) for step in merged.steps]
+    qualities = np.array([scorer.quality(one) for one in labels])
+    gain = scorer.finished(merged.classes(None, 0)) - qualities[merged.cut(0)]
+    steps, pairs = merged.steps[:-1], []
+    for index, (step, found) in enumerate(zip(steps, labels, strict=False)):
+        shares = np.pad(scorer.table(found), ((0, 256), (0, 0)))[step.pairs] + 1e-6
+        shares /= shares.sum(2, keepdims=True)
+        differ = np.abs(shares[:, 0] - shares[:, 1]).sum(1) / 2
+        pairs.append(np.c_[step.cues, np.full(len(differ), index), differ])
+    if not steps:
+        return Choices(np.empty((0, 0)), qualities, gain)
+    cues, counts = zip(*((step.cues[0], len(step.moments)) for step in steps), strict=True)
+    several = np.array(merged.several_cues())
+    return Choices(np.array(cues), qualities, gain, np.array(counts), several, np.vstack(pairs))

@@ -1,0 +1,57 @@
+"""The images that the decisions are fitted on, and how much each counts."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks import labelled
+from benchmarks.calibrate import generated, variants
+from benchmarks.labelled import Case
+
+EVEN = "even textures"  # they teach when to answer "one texture", but not which level to choose
+PER_SET = 48  # images and variants; a small set has more variants of each image
+VARIANT_WEIGHT = 0.5  # against an image as it was published
+MOSAIC_WEIGHT = 1.5  # their truth is exact, and a point there is dearer
+GENERATED: dict[str, tuple[Callable[[int], Case], int, float]] = {  # with a count and a weight
+    "phases": (generated.phases, 30, 0.7),
+    "plots": (generated.plots, 20, 0.5),
+    "farmland": (generated.farmland, 30, 1),
+    "landscapes": (generated.landscape, 30, 1),
+    "cores": (generated.core, 30, 1),
+    "small things": (generated.small_things, 12, 0.3),
+    "drawings": (generated.drawing, 12, 0.3),
+    "noise": (generated.noise, 40, 1),
+    "blanks": (generated.blank, 20, 0.4),
+    "faint": (generated.faint, 16, 0.4),
+    "own mosaics": (generated.mosaic, 40, 1),
+    EVEN: (generated.swatch, 40, 0.6),
+}
+REAL_VARIANTS = (variants.cropped, variants.halved, variants.mounted, variants.fewer_bands)
+MOSAIC_VARIANTS = (variants.cropped, variants.enlarged)
+
+
+class Example(NamedTuple):
+    set: str
+    published: bool  # whether it is an image of its set as it stands
+    weight: float
+    case: Case
+
+
+def examples(data: Path) -> Iterator[Example]:
+    """Every set weighs about the same, however many images it has."""
+    rng = np.random.default_rng(0)
+    for name in labelled.MOSAICS + labelled.REAL:
+        cases, mosaics = list(labelled.cases(data, name)), name in labelled.MOSAICS
+        weight = MOSAIC_WEIGHT if mosaics else 1
+        yield from (Example(name, True, weight / len(cases), case) for case in cases)
+        kinds = MOSAIC_VARIANTS if mosaics else (*REAL_VARIANTS, variants.enlarged)
+        tries = [(case, kind) for case in cases for kind in kinds]
+        chosen = rng.permutation(len(tries))[: max(len(cases) // 2, PER_SET - len(cases))]
+        for case, kind in (tries[index] for index in chosen):
+            yield Example(name, False, VARIANT_WEIGHT * weight / len(chosen), kind(case, rng))
+        for seed, case in enumerate(cases if mosaics else ()):
+            yield from (Example(EVEN, True, 0.01, x) for x in generated.even_textures(case, seed))
+    for name, (make, count, weight) in GENERATED.items():
+        yield from (Example(name, True, weight / count, make(seed)) for seed in range(count))
