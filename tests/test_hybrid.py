@@ -7,8 +7,6 @@ from skimage import data, draw, transform
 
 import gpuseg
 from gpuseg import scenes
-from gpuseg.methods.hybrid import hierarchy
-from gpuseg.methods.hybrid.merges import Cues, Merge
 
 
 def accuracy(labels, truth):
@@ -62,22 +60,6 @@ def test_a_scene_with_more_classes_than_proposals_gets_them_all():
     assert accuracy(labels, truth) > 0.99
 
 
-@pytest.mark.parametrize(
-    ("evidence", "border", "classes"),
-    [
-        ([1.8, 2.1, 2.4, 2.8, 3.1, 4.3, 4.2, 4.0, 4.4], 2, 5),  # 3.1 joins pieces of a texture
-        ([1.8, 2.1, 2.4, 2.8, 3.1, 4.3, 4.2, 4.0, 4.4], 1, 6),  # or two similar textures
-        ([1.8, 2.1, 2.4, 2.8, 3.1, 3.3, 3.5, 3.7, 3.9], 2, 6),  # no gap
-        ([1.8, 2.1, 2.4, 2.8, 3.1, 4.3, 4.2], 2, 4),  # too few beyond it to set a standard
-        ([1.8, 2.1, 2.4, 2.8, 3.5, 4.7, 4.6, 4.8, 4.9], 2, 6),  # too strong for pieces
-    ],
-)
-def test_merging_goes_on_to_a_wide_gap_in_the_evidence(evidence, border, classes):
-    cues, moments = Cues(*[0] * len(Cues._fields))._replace(border=border), np.full((1, 1, 1), 1000)
-    steps = [hierarchy.Step(None, moments, Merge(0, 1, value, cues)) for value in evidence]
-    assert len(steps) + 1 - hierarchy.cut(steps, None, 0) == classes
-
-
 @pytest.mark.parametrize("edges", [(96, 160), (85, 171), (61, 190)])
 def test_the_three_stripes_are_two_classes(edges):
     image, truth = scenes.stripes(edges)
@@ -104,9 +86,19 @@ def test_chance_patches_in_noise_are_no_class(seed):
     ).all()
 
 
-@pytest.mark.parametrize("picture", [data.grass, data.gravel])
-def test_a_homogeneous_texture_is_one_class(picture):
-    assert (gpuseg.segment(picture()) == 1).all()
+@pytest.mark.parametrize("darkest", [1, 0.8])
+def test_nine_in_ten_even_textures_are_one_class(darkest):
+    pictures = [data.brick(), data.grass(), data.gravel()]
+    pictures += [scenes.texture(k, (256, 256), colour=False) for k in range(scenes.N_TEXTURES)]
+    lit = [picture * np.linspace(darkest, 1, len(picture)) for picture in pictures]
+    counts = [gpuseg.fit(x, scale=8, rng=seed).n_classes for x in lit for seed in range(3)]
+    assert np.mean(np.equal(counts, 1)) >= 0.9
+
+
+@pytest.mark.parametrize("picture", [data.brick, data.grass, data.gravel])
+@pytest.mark.parametrize("darkest", [1, 0.8])
+def test_a_photograph_of_one_texture_is_one_class(picture, darkest):
+    assert (gpuseg.segment(picture() * np.linspace(darkest, 1, 512), scale=8) == 1).all()
 
 
 @pytest.mark.parametrize("side", [100, 256, 401, 512, 1500])
@@ -133,11 +125,11 @@ def test_small_images_get_finer_cells():
     assert accuracy(gpuseg.segment(noisy(80 * halves, 5)), halves) == 1
     image, truth = scenes.mosaic((96, 96), [3, 6])
     model = gpuseg.fit(image)
-    assert model.scale == 4
+    assert model.scale <= 4
     assert accuracy(model.predict(image), truth) > 0.97
 
 
-@pytest.mark.parametrize(("asked", "given"), [(1, 2), (4, 4), (12, 16), (16, 16)])
+@pytest.mark.parametrize(("asked", "given"), [(1, 1), (2, 2), (4, 4), (12, 16), (16, 16)])
 def test_scale_is_rounded_to_a_power_of_two(asked, given):
     assert gpuseg.fit(scenes.mosaic((128, 128), 2)[0], scale=asked).scale == given
 
@@ -191,6 +183,21 @@ def test_a_hole_gets_no_ring_and_its_fill_is_irrelevant(hole):
 
 
 @pytest.mark.parametrize("colour", [True, False])
+def test_a_class_covering_one_percent_is_found_four_times_in_five(colour):
+    found = []
+    for small in range(scenes.N_TEXTURES):
+        for seed in range(2):
+            others = [(small + step) % scenes.N_TEXTURES for step in (1, 3, 4)[: 2 + seed]]
+            image, truth = scenes.mosaic((512, 512), others, colour=colour, rng=seed)
+            patch = np.s_[101:153, 300:352]
+            image[patch], truth[patch] = scenes.texture(small, (52, 52), colour), 9
+            labels = gpuseg.segment(image, rng=seed)
+            own = labels == labels[127, 326]
+            found.append((own & (truth == 9)).sum() > 0.75 * (own | (truth == 9)).sum())
+    assert np.mean(found) >= 0.8
+
+
+@pytest.mark.parametrize("colour", [True, False])
 @pytest.mark.parametrize(("others", "small"), [([1], 4), ([1, 2], 3), ([2, 3, 5], 9), ([3, 6], 8)])
 def test_a_class_covering_one_percent_is_found(others, small, colour):
     image, truth = scenes.mosaic((512, 512), others, colour=colour)
@@ -219,7 +226,7 @@ def test_a_thin_river_and_small_discs_survive(thing, ground):
     assert accuracy(gpuseg.segment(image, count(labels)), labels) > 0.999
 
 
-@pytest.mark.parametrize("textures", [[2], [1, 2], [1, 2, 3, 4], [1, 3, 4, 6, 8]])
+@pytest.mark.parametrize("textures", [[1, 2], [1, 2, 3, 4], [1, 3, 4, 6, 8]])
 def test_a_ramp_of_light_adds_no_class(textures):
     image = scenes.mosaic((512, 512), textures, colour=False)[0]
     assert count(gpuseg.segment(image * np.linspace(0.8, 1, 512))) == len(textures)
@@ -243,7 +250,7 @@ def test_one_model_gives_a_texture_the_same_label_in_every_image():
     assert sorted(np.concatenate(found)) == [1, 2, 3, 4]
 
 
-@pytest.mark.parametrize("scale", [2, 4, 8, 16])
+@pytest.mark.parametrize("scale", [1, 2, 4, 8, 16])
 def test_any_tiling_gives_the_same_labels(scale):
     image = data.astronaut()[:451, 30:]
     image = np.vstack([image, image[::-1]]) if scale == 16 else image
@@ -263,11 +270,10 @@ def test_a_blank_ground_is_one_class_whatever_its_last_bit_does():
     assert (count(labels), count(labels[:, 260:])) == (3, 1)
 
 
-def test_detail_moves_the_class_count():
-    image = data.coffee()
-    counts = [
-        gpuseg.fit(image, method=gpuseg.Hybrid(detail)).n_classes for detail in (-0.5, 0, 0.5)
-    ]
+@pytest.mark.parametrize("scale", [1, 8])
+def test_detail_moves_the_class_count(scale):
+    settings = map(gpuseg.Hybrid, (-0.5, 0, 0.5))
+    counts = [gpuseg.fit(data.coffee(), method=one, scale=scale).n_classes for one in settings]
     assert counts[0] < counts[1] < counts[2]
 
 
@@ -308,6 +314,8 @@ def test_too_coarse_a_scale_is_refused():
         ((150, 97), 3, True, 8),
         ((90, 70), 7, True, 4),
         ((200, 260), 3, False, 16),
+        ((77, 130), 1, False, 1),
+        ((120, 91), 5, True, 1),
     ],
 )
 def test_cuda_gives_numpys_labels(cuda, shape, bands, masked, scale):

@@ -27,23 +27,35 @@ def plots(seed: int) -> Case:
 
 
 def farmland(seed: int) -> Case:
-    """Hundreds of fields of a few covers, one of them rough, and often a calm sea beside them."""
+    """Hundreds of fields of a few covers, one of them rough, often beside sea, marsh and surf."""
     rng = np.random.default_rng(seed)
     shape, count, bands = _shape(rng), rng.integers(3, 8), rng.choice([3, 3, 4, 8])
     plots = rng.random((int(np.prod(shape) / rng.uniform(9, 26) ** 2), 2)) * shape
     pixels = np.indices(shape).reshape(2, -1).T
     plot = KDTree(plots).query(pixels, p=np.inf)[1].reshape(shape)
-    odds = _blobs((count, *shape), 40, rng)[:, *plots.astype(int).T] + rng.gumbel(size=(count, len(plots)))
+    odds = _blobs((count, *shape), 40, rng)[:, *plots.astype(int).T] + rng.gumbel(
+        size=(count, len(plots))
+    )
     cover = odds.argmax(0)
     means = rng.uniform(60, 200, (count, 1)) + rng.normal(0, 22, (count, bands))
-    colours = means[cover] * rng.normal(1, 0.05, (len(plots), 1)) + rng.normal(0, 3, (len(plots), bands))
+    colours = means[cover] * rng.normal(1, 0.05, (len(plots), 1)) + rng.normal(
+        0, 3, (len(plots), bands)
+    )
     truth = cover[plot]
     image = colours[plot] + (np.where(truth, 4, 18) * _blobs(shape, 0.7, rng))[..., None]
-    if seed % 3:
-        coast = np.linspace(0, 6, shape[1]) + _blobs(shape, 30, rng) / 2
-        sea = coast < np.quantile(coast, rng.uniform(0.3, 0.7))
+    coast = np.tensordot(rng.normal(size=2), np.indices(shape), 1)
+    coast = coast / coast.std() + _blobs(shape, 25, rng) / 4
+    shore = np.quantile(coast, rng.uniform(0.25, 0.6))
+    if seed % 4:
+        sea = coast < shore
         swell = rng.uniform(1, 5) * _blobs(shape, rng.uniform(5, 40), rng)
-        image[sea], truth[sea] = rng.uniform(10, 50, bands) + swell[sea, None], UNLABELLED
+        image[sea], truth[sea] = rng.uniform(10, 70, bands) + swell[sea, None], UNLABELLED
+    if seed % 4 > 1:
+        marsh = sea & (_blobs(shape, 60, rng) > 0)
+        reeds = 8 * _blobs(shape, 1, rng) + 30 * (np.abs(_blobs(shape, 12, rng)) < 0.15)
+        image[marsh] = rng.uniform(20, 80, bands) + reeds[marsh, None]
+        beach = np.abs(coast - np.quantile(coast, rng.uniform(0.03, 0.15))) < 0.06
+        image[beach] = (rng.uniform(150, 300) + 30 * np.sin(100 * coast))[beach, None]
     image = ndimage.gaussian_filter(image, rng.uniform(0.5, 1), axes=(0, 1))
     return Case(image + rng.normal(0, rng.uniform(0.5, 2.5), image.shape), truth)
 
@@ -52,14 +64,16 @@ def landscape(seed: int) -> Case:
     """Covers that grade into each other, mottled at the pixel, in many bands. One is rare."""
     rng = np.random.default_rng(seed)
     shape, count, bands = _shape(rng), rng.integers(4, 9), rng.choice([4, 6, 10])
-    odds = _blobs((count, *shape), rng.uniform(3, 8), rng) + _blobs((count, *shape), 25, rng)
+    odds = _blobs((count, *shape), rng.uniform(2, 6), rng) + 0.7 * _blobs((count, *shape), 25, rng)
     odds += np.r_[-2, rng.uniform(0, 1.5, count - 1)][:, None, None]
     shares = special.softmax(rng.uniform(1.5, 4) * odds, 0)
     means = rng.normal(size=(count, 4)) * (1.5, 1, 0.7, 0.4)
     means[0] *= 4 / np.linalg.norm(means[0])
-    mottle = rng.uniform(0.4, 0.9) * _blobs((4, *shape), rng.uniform(0.6, 1.2), rng)
+    mottle = rng.uniform(0.3, 0.7) * _blobs((4, *shape), rng.uniform(0.6, 1.2), rng)
     mottle *= np.tensordot(np.r_[0.2, rng.uniform(0.5, 1.5, count - 1)], shares, 1)
-    image = np.tensordot(np.tensordot(means.T, shares, 1) + mottle, rng.normal(size=(4, bands)), (0, 0))
+    image = np.tensordot(
+        np.tensordot(means.T, shares, 1) + mottle, rng.normal(size=(4, bands)), (0, 0)
+    )
     return Case(image + rng.normal(0, 0.1, image.shape), odds.argmax(0))
 
 
@@ -72,9 +86,14 @@ def core(seed: int) -> Case:
     image = np.take([30, rng.uniform(95, 140), rng.uniform(200, 250)], truth)
     image *= 1 + rng.uniform(0.03, 0.1) * _blobs(shape, grain, rng)
     radius = np.hypot(*(np.indices(shape) / shape[0] - 0.5)) / rng.uniform(0.36, 0.48)
-    image[radius > 1] = np.where(radius[radius > 1] < rng.uniform(1, 1.25), rng.uniform(40, 80), 25)
+    image[radius > 1] = np.where(
+        radius[radius > 1] < rng.uniform(1, 1.25), rng.uniform(15, 80), rng.uniform(0, 25)
+    )
+    rings = np.sin(rng.uniform(100, 300) * radius + 3 * _blobs(shape, 30, rng))
+    image += (radius > 1) * rng.uniform(0, 8) * rings
     image = ndimage.gaussian_filter(image, rng.uniform(0.5, 1.5))
-    image += rng.uniform(3, 11) * _blobs(shape, rng.uniform(0.3, 1), rng)
+    noise = rng.uniform(3, 11) * _blobs(shape, rng.uniform(0.3, 1), rng)
+    image += noise * np.where(radius > 1, rng.uniform(0.2, 1), 1)
     return Case(image, np.where(radius > 1, UNLABELLED, truth))
 
 
@@ -115,7 +134,9 @@ def blank(seed: int) -> Case:
     shape = _shape(rng)
     rows, columns = np.indices(shape) / np.array(shape)[:, None, None]
     shade = columns if seed % 2 else 2 * (np.square(rows - 0.5) + np.square(columns - 0.5))
-    image = (1 - rng.uniform(0.03, 0.3) * shade)[..., None] * rng.uniform(80, 220, rng.choice([1, 3]))
+    image = (1 - rng.uniform(0.03, 0.3) * shade)[..., None] * rng.uniform(
+        80, 220, rng.choice([1, 3])
+    )
     return Case(image + rng.normal(0, rng.uniform(1, 10), image.shape), np.zeros(shape, np.uint8))
 
 

@@ -1,5 +1,6 @@
 """What the fit could choose on one image, the cues it would go by, and how good each choice is."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,19 @@ from gpuseg.base.arrays import Array
 from gpuseg.base.sources import ArraySource
 from gpuseg.methods import k_means
 from gpuseg.methods.base import Request
-from gpuseg.methods.hybrid import Hybrid, level, pixel_fit, pixel_sample, texture_fit
+from gpuseg.methods.hybrid import (
+    Hybrid,
+    level,
+    level_cues,
+    patchwork,
+    pixel_fit,
+    pixel_sample,
+    texture_fit,
+)
 from gpuseg.methods.hybrid.classifier import HybridClassifier
+from gpuseg.methods.hybrid.features import CELL
 from gpuseg.methods.hybrid.pixel_classes import PixelClasses, coloured, denoised
-from gpuseg.methods.hybrid.scene import Scene
+from gpuseg.methods.hybrid.scene import Scene, draw
 from gpuseg.methods.hybrid.texture_classes import TextureClasses
 from gpuseg.pipeline.sample import ImageSampler
 
@@ -29,8 +39,9 @@ class Choices(NamedTuple):
     qualities: Array  # (n, 2), or (n + 1, 2) for the labellings of cells
     gain: Array  # of the finished labels over the quality of the present choice
     counts: Array = np.empty(0)  # the classes before each merge
-    several: Array = np.empty(0)  # `SeveralCues`
-    pairs: Array = np.empty(0)  # (m, d + 2): a pair's cues, its step, and 1 if its classes differ
+    cells: int = 0
+    patchwork: Array = np.zeros(len(patchwork.PatchworkCues._fields))
+    pairs: Sequence[Array] = ()  # at each step (m, d + 1): cues, and how far the truths differ
 
 
 class Record(NamedTuple):
@@ -44,7 +55,9 @@ class Record(NamedTuple):
 def scene_of(image: Array, seed: int) -> Scene:
     """The fit's view of an image, on NumPy."""
     backend = backends.get("numpy")
-    return Scene(ImageSampler([ArraySource(image)], seed, backend), Request(None, None, seed, backend))
+    return Scene.of(
+        ImageSampler([ArraySource(image)], seed, backend), Request(None, None, seed, backend)
+    )
 
 
 def record(example: Example, seed: int) -> Record | None:
@@ -57,7 +70,7 @@ def record(example: Example, seed: int) -> Record | None:
         _textures(scene, one, scorer) if one.recipe else _pixels(scene, scorer)
         for one in level.levels(scene)
     ]
-    return Record(*example[:3], np.array(level.cues(scene)), levels)
+    return Record(*example[:3], np.array(level_cues.measure(scene)), levels)
 
 
 class _Scorer:
@@ -66,7 +79,7 @@ class _Scorer:
     def __init__(self, scene: Scene, truth: Array) -> None:
         known = np.argwhere(truth != UNLABELLED)
         self.at = tuple(np.random.default_rng(0).choice(known, SCORED).T)
-        self.scene, self.tile = scene, scene.draw(level.CELL).tile
+        self.scene, self.tile = scene, scene.first.tile
         self.truth, self.surround = truth[self.at].astype(np.intp), np.zeros(SCORED, np.intp)
         for number, one in reversed(list(enumerate(scene.surrounds, 256))):
             self.surround[one.pixels(self.tile, scene.backend)[self.at]] = number
@@ -87,18 +100,17 @@ class _Scorer:
         """
         table = self.table(labels)
         table = table[table.any(1)][:, table.any(0)]
-        true, found = table.sum(0), table.sum(1)
-        both, a, b, every = (np.sum(n * (n - 1)) for n in (table, true, found, SCORED))
+        true = table.sum(0)
+        both, a, b, every = (np.sum(n * (n - 1)) for n in (table, true, table.sum(1), SCORED))
         room = (a + b) / 2 - a * b / every
         merged = np.eye(len(true))[table.argmax(1)].T @ table
         overlaps = merged.diagonal() / (true + merged.sum(1) - merged.diagonal())
-        rand = (both - a * b / every) / room if room > 1e-6 else 1
-        return np.array([rand, overlaps.mean()])
+        return np.array([(both - a * b / every) / room if room > 1e-6 else 1, overlaps.mean()])
 
     def finished(self, classes: PixelClasses | TextureClasses) -> Array:
         scene = self.scene
         classifier = HybridClassifier(scene.mixing, tuple(scene.surrounds), classes)
-        tile = scene.draw(max(level.CELL, classes.cell)).tile
+        tile = draw(scene.sampler, scene.mixing, max(CELL, classes.cell)).tile
         return self.quality(classifier.label(tile, scene.backend)[self.at])
 
 
@@ -121,18 +133,20 @@ def _pixels(scene: Scene, scorer: _Scorer) -> Choices:
 
 def _textures(scene: Scene, chosen: level.Level, scorer: _Scorer) -> Choices:
     assert chosen.recipe
-    merged = texture_fit.fit(scene, chosen.recipe, chosen.cell, Hybrid.proposals, None)
+    merged = texture_fit.fit(scene, chosen.recipe, chosen.cell, Hybrid.proposals)
     labels = [scorer.cells(step.labels, chosen.cell) for step in merged.steps]
     qualities = np.array([scorer.quality(one) for one in labels])
     gain = scorer.finished(merged.classes(None, 0)) - qualities[merged.cut(0)]
     steps, pairs = merged.steps[:-1], []
-    for index, (step, found) in enumerate(zip(steps, labels, strict=False)):
-        shares = np.pad(scorer.table(found), ((0, 256), (0, 0)))[step.pairs] + 1e-6
+    for step, found in zip(steps, labels, strict=False):
+        table = np.pad(scorer.table(found), ((0, 256), (0, 0)))
+        shares = table[step.pairs] + 1e-6
         shares /= shares.sum(2, keepdims=True)
-        differ = np.abs(shares[:, 0] - shares[:, 1]).sum(1) / 2
-        pairs.append(np.c_[step.cues, np.full(len(differ), index), differ])
+        pairs.append(np.c_[step.cues, np.abs(shares[:, 0] - shares[:, 1]).sum(1) / 2])
+    lumped = np.array(patchwork.cues(merged, scene.seed))
     if not steps:
-        return Choices(np.empty((0, 0)), qualities, gain)
+        return Choices(np.empty((0, 0)), qualities, gain, patchwork=lumped)
     cues, counts = zip(*((step.cues[0], len(step.moments)) for step in steps), strict=True)
-    several = np.array(merged.several_cues())
-    return Choices(np.array(cues), qualities, gain, np.array(counts), several, np.vstack(pairs))
+    return Choices(
+        np.array(cues), qualities, gain, np.array(counts), merged.grid.known.sum(), lumped, pairs
+    )

@@ -1,6 +1,6 @@
 """Linear scores that pick one of several options, fitted for the quality of what they pick."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import optimize, special
@@ -17,7 +17,14 @@ def padded(rows: Sequence[Array], fill: float = 0) -> Array:
     return result
 
 
-def choice(cues: Array, qualities: Array, weights: Array, ridge: float) -> Array:
+def bounds(signs: Sequence[int]) -> list[tuple[int | None, int | None]]:
+    """Keep each weight on the side of its sign, or free for a sign of 0."""
+    return [(0 if sign > 0 else None, 0 if sign < 0 else None) for sign in signs]
+
+
+def choice(
+    cues: Array, qualities: Array, weights: Array, ridge: float, signs: Sequence[int] = ()
+) -> Array:
     """Weights (d,) whose softmax over options gives the best expected quality.
 
     `cues` is (n, options, d), and `qualities` is NaN for an option that an image lacks. Each cue
@@ -34,21 +41,26 @@ def choice(cues: Array, qualities: Array, weights: Array, ridge: float) -> Array
         slopes = weights[:, None] * chances * (qualities - expected[:, None])
         return ridge * w @ w - weights @ expected, 2 * ridge * w - np.tensordot(slopes, cues, 2)
 
-    return _least(loss, np.zeros(len(spread))) / spread
+    return (
+        optimize.minimize(
+            loss, 0 * spread, jac=True, method="L-BFGS-B", bounds=bounds(signs) or None
+        ).x
+        / spread
+    )
 
 
-def logistic(cues: Array, chances: Array, weights: Array, ridge: float = 1e-4) -> Array:
-    """Weights (d,) of the log odds of `chances` (n,), from cues (n, d)."""
-    weights = weights / weights.sum()
+def which(
+    cues: Array, qualities: Array, weights: Array, ridge: float, signs: Sequence[int] = ()
+) -> Array:
+    """Weights (options - 1, d) of an image's cues (n, d), for each option against the first.
 
-    def loss(w: Array) -> tuple[float, Array]:
-        odds = cues @ w
-        error = weights @ (np.logaddexp(0, odds) - chances * odds)
-        slopes = weights * (special.expit(odds) - chances)
-        return error + ridge * w @ w, slopes @ cues + 2 * ridge * w
-
-    return _least(loss, np.zeros(cues.shape[1]))
-
-
-def _least(loss: Callable[[Array], tuple[float, Array]], start: Array) -> Array:
-    return optimize.minimize(loss, start, jac=True, method="L-BFGS-B").x
+    The first cue is 1.
+    """
+    middle, others = (
+        np.r_[0, np.average(cues[:, 1:], 0, weights)],
+        np.eye(qualities.shape[1])[:, 1:],
+    )
+    each = np.array([np.kron(others, row) for row in cues - middle])
+    found = choice(each, qualities, weights, ridge, signs).reshape(-1, len(middle))
+    found[:, 0] -= found @ middle
+    return found

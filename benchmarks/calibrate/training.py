@@ -13,13 +13,13 @@ from benchmarks.labelled import Case
 EVEN = "even textures"  # they teach when to answer "one texture", but not which level to choose
 PER_SET = 48  # images and variants; a small set has more variants of each image
 VARIANT_WEIGHT = 0.5  # against an image as it was published
-MOSAIC_WEIGHT = 1.5  # their truth is exact, and a point there is dearer
+MOSAIC_WEIGHT = 3  # their truth is exact, and a point there is dearer
 GENERATED: dict[str, tuple[Callable[[int], Case], int, float]] = {  # with a count and a weight
     "phases": (generated.phases, 30, 0.7),
-    "plots": (generated.plots, 20, 0.5),
-    "farmland": (generated.farmland, 30, 1),
+    "plots": (generated.plots, 30, 0.7),
+    "farmland": (generated.farmland, 60, 1.5),
     "landscapes": (generated.landscape, 30, 1),
-    "cores": (generated.core, 30, 1),
+    "cores": (generated.core, 40, 1.5),
     "small things": (generated.small_things, 12, 0.3),
     "drawings": (generated.drawing, 12, 0.3),
     "noise": (generated.noise, 40, 1),

@@ -9,11 +9,20 @@ import numpy as np
 from gpuseg.base.arrays import Array
 from gpuseg.base.limits import whole_number
 from gpuseg.methods.base import Fittable, Request, Sampler
-from gpuseg.methods.hybrid import level, pixel_fit, pixel_sample, texture_fit
+from gpuseg.methods.hybrid import (
+    level,
+    odd_colours,
+    patchwork,
+    pixel_fit,
+    pixel_sample,
+    texture_fit,
+)
 from gpuseg.methods.hybrid.classifier import HybridClassifier
 from gpuseg.methods.hybrid.pixel_classes import PixelClasses
+from gpuseg.methods.hybrid.pixel_sample import PixelSample
 from gpuseg.methods.hybrid.scene import Scene
-from gpuseg.methods.hybrid.texture_classes import TextureClasses
+from gpuseg.methods.hybrid.texture_classes import SCALES, TextureClasses
+from gpuseg.methods.hybrid.texture_fit import TextureFit
 
 MAX_PROPOSALS = 160  # labels are bytes, and the time grows with the square of this
 
@@ -54,44 +63,46 @@ class Hybrid(Fittable):
         whole_number("proposals", self.proposals or 0, 2, MAX_PROPOSALS)
 
     def fit(self, sampler: Sampler, request: Request) -> HybridClassifier:
-        scene = Scene(sampler, request)  # 1. Set the surround aside.
-        chosen = level.choose(scene, request.scale)  # 2. Choose the level.
-        count = request.n_classes and request.n_classes - len(scene.surrounds)
-        return self.fit_level(scene, chosen, count)  # 3. Choose the count.
-
-    def fit_level(self, scene: Scene, chosen: level.Level, count: int | None) -> HybridClassifier:
-        """Fit `count` classes besides the surround, or as many as there are, at one level."""
+        scene, found = self._candidates(sampler, request)
         classes: PixelClasses | TextureClasses
-        if chosen.recipe is None:
-            classes = pixel_fit.fit(pixel_sample.draw(scene), count, self.detail)
+        if isinstance(found, PixelSample):
+            classes = pixel_fit.fit(found, scene.wanted, self.detail)
         else:
-            merged = texture_fit.fit(scene, chosen.recipe, chosen.cell, self.proposals, count)
-            classes = merged.classes(count, self.detail)
+            classes = found.classes(scene.wanted, self.detail)
         return HybridClassifier(scene.mixing, tuple(scene.surrounds), classes)
 
     def diagnose(self, sampler: Sampler, request: Request) -> HybridDiagnostics:
-        scene, backend = Scene(sampler, request), request.backend
-        chosen = level.choose(scene, request.scale)
-        if chosen.recipe is None:
-            sample = pixel_sample.draw(scene)
-            tried, index = pixel_fit.search(sample, self.detail)
-            steps = [
-                PixelClasses(sample.colours, sample.passes, one.centres) for one in tried[::-1]
-            ]
-            found = (step.label(scene.sample.tile, scene.mixing, backend) for step in steps)
-            labels = [
-                scene.sample.inner((backend.download(one) + 1) * scene.valid, 1) for one in found
-            ]
+        (scene, found), backend = self._candidates(sampler, request), request.backend
+        if isinstance(found, PixelSample):
+            tried, index = pixel_fit.search(found, self.detail)
+            steps = (PixelClasses(found.colours, found.passes, one.centres) for one in tried[::-1])
+            sites = (step.label(scene.sample.tile, scene.mixing, backend) for step in steps)
+            labels = [scene.sample.inner((backend.download(x) + 1) * scene.valid, 1) for x in sites]
             evidence = np.diff([one.score(self.detail) for one in tried])[::-1]
-            cut = len(tried) - 1 - index
+            chosen, cut = level.PIXELS, len(tried) - 1 - index
         else:
-            count = request.n_classes and request.n_classes - len(scene.surrounds)
-            merged = texture_fit.fit(scene, chosen.recipe, chosen.cell, self.proposals, count)
-            labels = [
-                (backend.download(step.labels) + 1) * merged.grid.known for step in merged.steps
-            ]
-            evidence, cut = merged.evidence, merged.cut(self.detail)
+            known, chosen = found.grid.known, level.Level(found.recipe, found.grid.pyramid.scale)
+            labels = [(backend.download(step.labels) + 1) * known for step in found.steps]
+            evidence, cut = found.evidence, found.cut(self.detail)
         surrounds = len(scene.surrounds)
         return HybridDiagnostics(
             chosen.name, chosen.cell, surrounds, labels, evidence.tolist(), cut
         )
+
+    def _candidates(
+        self, sampler: Sampler, request: Request
+    ) -> tuple[Scene, PixelSample | TextureFit]:
+        """Set the surround aside and choose the level. What is left to choose is the count."""
+        if request.scale and request.scale > max(SCALES):
+            raise ValueError(
+                f"the hybrid's scale is {max(SCALES)} at most, not {request.scale}. "
+                "For coarser textures, read a coarser level of the image"
+            )
+        scene = Scene.of(sampler, request)
+        recipe, cell = level.choose(scene)
+        if recipe:
+            textured = scene.without(odd_colours.find(scene))
+            merged = texture_fit.fit(textured, recipe, cell, self.proposals)
+            if scene.asked or not patchwork.is_patchwork(merged, scene.seed):
+                return textured, merged
+        return scene, pixel_sample.draw(scene)

@@ -29,6 +29,7 @@ class CountCues(NamedTuple):
     border: float  # the share of neighbouring pixels in different classes
     softness: float  # borders that lie on no edge, such as along a ramp of light, per class
     classes: float
+    spectral: float  # the classes again, if there are more than three colours to tell them by
     single: float  # 1 for one class, which has no border to pay for
 
 
@@ -119,6 +120,7 @@ def _weigh(
         border=(beside != own).mean(0) @ weights,
         softness=np.square(1 - sharpness) @ (lengths / (lengths + AMPLE_BORDER)) / count,
         classes=count,
+        spectral=count * (points.shape[1] > 3),
         single=count == 1,
     )
     return cues, sharpness.reshape(count, count)

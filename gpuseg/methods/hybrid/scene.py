@@ -1,37 +1,68 @@
 """An image as the hybrid's fit sees it: a sample of planes, with the surround set aside."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, islice
 from math import isqrt
+from typing import Self
 
 import numpy as np
 
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
+from gpuseg.base.limits import MAX_CLASSES
 from gpuseg.base.operands.linear import MAX_PLANES
 from gpuseg.methods import holes, planes, scale
 from gpuseg.methods.base import Request, Sample, Sampler
-from gpuseg.methods.hybrid import features, projection, surround, surround_fit
+from gpuseg.methods.hybrid import features, projection, surround_fit
 from gpuseg.methods.hybrid.cells import CellGrid
 from gpuseg.methods.hybrid.features import CELL, Pyramid
 from gpuseg.methods.hybrid.projection import Blocks
+from gpuseg.methods.hybrid.surround import MAX_SURROUNDS, Surround
 
 PATCH, GRID = 8, 16  # a large image is sampled by GRID x GRID patches of PATCH cells a side
 SPARSE = 0.5  # the share of a sample that has to be left when the surround is set aside
 LARGEST_SAMPLE = 4096  # pixels a side, without margins: at a coarse scale there are fewer patches
 
 
+@dataclass(frozen=True, eq=False)
 class Scene:
     """Draws and describes the sample at each cell size once."""
 
-    def __init__(self, sampler: Sampler, request: Request) -> None:
-        self.sampler, self.backend, self.seed = sampler, request.backend, request.seed
-        self.mixing = planes.fit_mixing(sampler.colours, MAX_PLANES, 1)
-        first = self.draw(CELL)
-        most = surround.MAX_SURROUNDS if request.n_classes is None else request.n_classes - 1
-        self.surrounds = surround_fit.find(first.tile, most, self.backend)
-        self.sample = self._rest(first, CELL)
-        self._described: dict[int, tuple[CellGrid, Blocks]] = {}
+    sampler: Sampler
+    backend: Backend
+    seed: int
+    asked: int | None  # the scale, if one was given
+    n_classes: int | None
+    mixing: Array
+    first: Sample  # for the usual cells, with its surround
+    surrounds: tuple[Surround, ...] = ()
+    _described: dict[int, tuple[CellGrid, Blocks]] = field(init=False, default_factory=dict)
+
+    @classmethod
+    def of(cls, sampler: Sampler, request: Request) -> Self:
+        """Draw a sample, and find its surround."""
+        mixing, backend = planes.fit_mixing(sampler.colours, MAX_PLANES, 1), request.backend
+        first = draw(sampler, mixing, CELL)
+        whole = cls(sampler, backend, request.seed, request.scale, request.n_classes, mixing, first)
+        return whole.without(surround_fit.find(first.tile, backend))
+
+    def without(self, more: Iterable[Surround]) -> Self:
+        """The scene with more set aside, as far as there are classes to spare."""
+        most = min(MAX_SURROUNDS, (self.n_classes or MAX_CLASSES) - 1)
+        surrounds = tuple(islice(chain(self.surrounds, more), most))
+        return self if len(surrounds) == len(self.surrounds) else replace(self, surrounds=surrounds)
+
+    @property
+    def wanted(self) -> int | None:
+        """How many classes were asked for, besides the surround."""
+        return self.n_classes and self.n_classes - len(self.surrounds)
+
+    @cached_property
+    def sample(self) -> Sample:
+        """The sample for the usual cells, without the surround."""
+        return self._rest(self.first, CELL)
 
     @cached_property
     def pixels(self) -> int:
@@ -86,19 +117,17 @@ class Scene:
     def cells(self, cell: int) -> tuple[CellGrid, Blocks]:
         """The sample in cells of `cell` pixels, and in blocks of them."""
         if cell not in self._described:
-            sample = self.sample if cell <= CELL else self._rest(self.draw(cell), cell)
+            sample = (
+                self.sample
+                if cell <= CELL
+                else self._rest(draw(self.sampler, self.mixing, cell), cell)
+            )
             octaves, pyramid = features.native_octaves(cell), self.pyramid
             if cell != CELL:
                 pyramid = Pyramid(sample.tile, self.mixing, cell, octaves, self.backend)
             grid = CellGrid.of(sample, pyramid, self.sampler.shape)
             self._described[cell] = grid, projection.blocks_of(grid)
         return self._described[cell]
-
-    def draw(self, cell: int, denser: int = 1) -> Sample:
-        """The sample for cells of `cell` pixels, with its surround."""
-        side = PATCH * cell
-        grid = min(GRID, LARGEST_SAMPLE // side)
-        return self.sampler.draw(side, cell, grid, 2 * cell, self.mixing, denser)
 
     def _rest(self, sample: Sample, cell: int) -> Sample:
         """Set the surround aside. If that empties most patches, draw more and keep the others."""
@@ -109,9 +138,15 @@ class Scene:
         )
         if not sample.side or cell > CELL or _patch_shares(rest, self.backend).mean() > SPARSE:
             return rest
-        more = self.draw(cell, 2)
+        more = draw(self.sampler, self.mixing, cell, 2)
         more = replace(more, tile=surround_fit.set_aside(more.tile, self.surrounds, self.backend))
         return _fullest(more, self.backend)
+
+
+def draw(sampler: Sampler, mixing: Array, cell: int, denser: int = 1) -> Sample:
+    """The sample for cells of `cell` pixels, with its surround."""
+    side = PATCH * cell
+    return sampler.draw(side, cell, min(GRID, LARGEST_SAMPLE // side), 2 * cell, mixing, denser)
 
 
 def _patch_shares(sample: Sample, backend: Backend) -> Array:

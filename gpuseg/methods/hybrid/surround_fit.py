@@ -1,5 +1,6 @@
 """Find the surround in a sample: a large area that is far flatter than the rest, and ends."""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.base.operands.linear import FULL_WEIGHT
 from gpuseg.methods import planes
 from gpuseg.methods.base import Tile
-from gpuseg.methods.hybrid.surround import BLOCK, MAX_SURROUNDS, Surround
+from gpuseg.methods.hybrid.surround import BLOCK, Surround
 
 FLATTER = 5  # times than the rest of the image, at least
 TYPICAL = (0.5, 0.75, 0.9, 0.97)  # quantiles of contrast, tried in turn as that of the rest
@@ -24,6 +25,7 @@ TAIL, MARGIN = 0.01, 0.25  # a box spans these quantiles of the colours, and so 
 MAX_WIDTH = 0.37  # of that span, against the rest's variation between blocks or within them
 DUST = 0.8  # a box round a noisy colour grows up to this width, to take faint marks with it
 MAX_STRAY = 0.005  # the share of the rest that a surround may take
+MIN_PURITY = 0.9  # of the area of a noisy surround has its colour, or it is a texture's ground
 RADII = (0, 1, 3)  # tried in turn
 
 
@@ -40,21 +42,19 @@ class _Blocks(NamedTuple):
         return ndimage.maximum_filter(~self.usable, 7, mode="constant", cval=True)
 
 
-def find(tile: Tile, most: int, backend: Backend) -> list[Surround]:
-    """Up to `most` surrounds of a tile of planes, the flattest first."""
-    found: list[Surround] = []
+def find(tile: Tile, backend: Backend) -> Iterator[Surround]:
+    """The surrounds of a tile of planes, one after another."""
     blocks = _measure(tile, backend)
-    while len(found) < min(most, MAX_SURROUNDS) and blocks.usable.any():
+    while blocks.usable.any():
         limits = np.unique(np.quantile(blocks.contrast[blocks.usable], TYPICAL) // FLATTER)
         tries = (_try(tile, blocks, limit, backend) for limit in limits[::-1])
         if (result := next(filter(None, tries), None)) is None:
-            break
-        found.append(result[0])
+            return
+        yield result[0]
         blocks = blocks._replace(usable=result[1])
-    return found
 
 
-def set_aside(tile: Tile, surrounds: list[Surround], backend: Backend) -> Tile:
+def set_aside(tile: Tile, surrounds: Sequence[Surround], backend: Backend) -> Tile:
     """The tile without the surrounds, nor their rims and the ink or dust on them."""
     for surround in surrounds:
         taken = surround.pixels(tile, backend)
@@ -98,6 +98,8 @@ def _try(
             break
     rim, contrast = rest & _dilated(body, 3), blocks.contrast
     if not body.any() or np.count_nonzero(rest) < max(MIN_REST * total, MIN_BLOCKS):
+        return None
+    if width and shares[body].mean() < MIN_PURITY * FULL_WEIGHT:
         return None
     own = np.median(contrast[piece])
     if np.median(contrast[rest]) <= FLATTER * own or not rim.any():

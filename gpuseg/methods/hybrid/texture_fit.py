@@ -12,7 +12,6 @@ from gpuseg.methods.hybrid import calibration, merges, projection, proposals, se
 from gpuseg.methods.hybrid.cells import CellGrid
 from gpuseg.methods.hybrid.merges import PairCues, Step
 from gpuseg.methods.hybrid.mixture import Mixture
-from gpuseg.methods.hybrid.projection import Blocks
 from gpuseg.methods.hybrid.scene import Scene
 from gpuseg.methods.hybrid.smoothing import Smoothing
 from gpuseg.methods.hybrid.texture_classes import TextureClasses
@@ -20,13 +19,13 @@ from gpuseg.methods.hybrid.texture_classes import TextureClasses
 SPARE_PROPOSALS = 8  # beyond twice the number of classes asked for
 CROWDED, MAX_DOUBLED = 0.6, 96  # if this share of the proposals are classes, others shared one
 STRONGEST = 3  # merges that show how far apart an image's classes are
-DETAIL = 4  # steps in the log odds of several classes, to one of the `detail` setting
+DETAIL = 4  # steps of evidence to one of the `detail` setting
 
 
 class ThresholdCues(NamedTuple):
     """What the evidence needed to keep two classes apart depends on."""
 
-    constant: Array
+    constant: float
     strongest: Array  # the mean evidence of the STRONGEST merges
     classes: Array  # the log of their number before the merge
 
@@ -38,9 +37,14 @@ class SeveralCues(NamedTuple):
     evidence: float  # of the strongest merge, whose own cues are the next two
     distance: float
     sharpness: float
-    ratio: float
     cells: float  # the log of their number
-    few: float  # one over its root
+    asked: float  # 1 if textures were asked for, and 0 if the image's own cues spoke for them
+
+    @classmethod
+    def of(cls, cues: Array, evidence: Array, cells: int, asked: bool) -> Self:
+        """From the `PairCues` and the evidence of every merge, of which there must be one."""
+        pair = PairCues(*cues[evidence.argmax()])
+        return cls(1, evidence.max(), pair.distance, pair.sharpness, np.log(cells), asked)
 
 
 class Recipe(NamedTuple):
@@ -64,17 +68,18 @@ class TextureFit:
     grid: CellGrid  # with projected features
     projection: Projection
     noise: Array  # (D, D): the least covariance of a class
-    ratio: float  # of the variance across the image to that within a class, on the best axis
     steps: list[Step]
     evidence: Array  # the log odds, up to a constant, that each merge joins different classes
     seed: int
+    asked: bool  # whether a scale was given
 
     @classmethod
-    def of(cls, recipe: Recipe, grid: CellGrid, blocks: Blocks, count: int, seed: int) -> Self:
+    def of(cls, recipe: Recipe, scene: Scene, cell: int, count: int) -> Self:
         """Start from `count` proposals."""
+        (grid, blocks), seed = scene.cells(cell), scene.seed
         backend, basis = grid.pyramid.backend, np.eye(len(grid.features), dtype=np.float32)
         basis = basis if recipe.directed else projection.bases(grid)[0]
-        axes, ratios = projection.learn(blocks, basis, recipe.dimensions)
+        axes = projection.learn(blocks, basis, recipe.dimensions).weights
         rounded, noise = projection.rounded(blocks, axes)
         grid = replace(grid, features=backend.texture.project(grid.features, rounded))
         voters = np.tensordot(axes.astype(np.float32), blocks.features, 1)
@@ -82,33 +87,20 @@ class TextureFit:
         weights = calibration.weights(f"{recipe.name} merge", PairCues._fields)
         steps = merges.merge_all(Mixture(grid, noise, labels), weights)
         evidence = np.array([step.cues[0] @ weights for step in steps[:-1]])
-        return cls(recipe, grid, rounded, noise, float(ratios[0]), steps, evidence, seed)
+        return cls(recipe, grid, rounded, noise, steps, evidence, seed, bool(scene.asked))
 
     def cut(self, detail: float) -> int:
         """The index of the first step whose merge would join two real classes, or the last."""
-        if (
-            not len(self.evidence)
-            or self._log_odds("several", self.several_cues()) + DETAIL * detail < 0
-        ):
-            return len(self.evidence)
-        weights = calibration.weights(f"{self.recipe.name} threshold", ThresholdCues._fields)
-        counts = np.array([len(step.moments) for step in self.steps[:-1]])
-        margins = self.evidence - weights @ threshold_cues(self.evidence, counts) + detail
-        return int(np.argmax(margins >= min(0, margins.max())))
-
-    def several_cues(self) -> SeveralCues:
-        """What tells several textures from one. There must have been a merge."""
-        strongest = PairCues(*self.steps[self.evidence.argmax()].cues[0])
-        cells = np.log(np.count_nonzero(self.grid.known))
-        return SeveralCues(
-            1,
-            self.evidence.max(),
-            strongest.distance,
-            strongest.sharpness,
-            np.log(self.ratio + 0.1),
-            cells,
-            np.exp(-cells / 2),
-        )
+        steps, name = self.steps[:-1], self.recipe.name
+        if not steps:
+            return 0
+        merged, cells = np.array([step.cues[0] for step in steps]), self.grid.known.sum()
+        several = SeveralCues.of(merged, self.evidence, cells, self.asked)
+        if calibration.weights(f"{name} several", several._fields) @ several + DETAIL * detail < 0:
+            return len(steps)
+        weights = calibration.weights(f"{name} threshold", ThresholdCues._fields)
+        counts = np.array([len(step.moments) for step in steps])
+        return first_real(margins(self.evidence, counts, weights) + DETAIL * detail)
 
     def classes(self, count: int | None, detail: float) -> TextureClasses:
         """`count` classes, or those at the cut, with a model of each at every finer size."""
@@ -130,15 +122,13 @@ class TextureFit:
         parts = self.projection, chosen.classes, Smoothing(), fine
         return TextureClasses(cell, len(pyramid.steps), *parts, none, none)
 
-    def _log_odds(self, decision: str, cues: SeveralCues) -> float:
-        return float(calibration.weights(f"{self.recipe.name} {decision}", cues._fields) @ cues)
 
-
-def fit(scene: Scene, recipe: Recipe, cell: int, proposed: int, wanted: int | None) -> TextureFit:
+def fit(scene: Scene, recipe: Recipe, cell: int, proposed: int) -> TextureFit:
     """Merge from too many proposals, and start again with more if they were not too many."""
+    wanted = scene.wanted
     count = max(round(recipe.proposals * proposed), 2 * wanted + SPARE_PROPOSALS if wanted else 2)
     while True:
-        found = TextureFit.of(recipe, *scene.cells(cell), count, scene.seed)
+        found = TextureFit.of(recipe, scene, cell, count)
         if (
             wanted
             or 2 * count > MAX_DOUBLED
@@ -148,9 +138,16 @@ def fit(scene: Scene, recipe: Recipe, cell: int, proposed: int, wanted: int | No
         count *= 2
 
 
-def threshold_cues(evidence: Array, counts: Array) -> Array:
-    """The `ThresholdCues` (3, n) of each merge in a sequence, made among so many classes."""
-    strongest = np.sort(evidence)[-STRONGEST:].mean()
-    return np.array(
-        ThresholdCues(np.ones(len(counts)), np.full(len(counts), strongest), np.log(counts))
-    )
+def margins(evidence: Array, counts: Array, weights: Array) -> Array:
+    """How far the evidence (..., n) of merges among so many classes passes the threshold.
+
+    NaN stands for no merge.
+    """
+    strongest = -np.nanmean(np.sort(-evidence)[..., :STRONGEST], -1, keepdims=True)
+    cues = ThresholdCues(1, strongest, np.log(counts))
+    return evidence - sum(weight * cue for weight, cue in zip(weights, cues, strict=True))
+
+
+def first_real(margins: Array) -> int:
+    """The first merge that passes the threshold, or else the one that comes nearest."""
+    return int(np.argmax(margins >= min(0, margins.max())))

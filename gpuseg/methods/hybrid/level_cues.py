@@ -1,0 +1,91 @@
+"""Measures of an image that tell at which level its classes are."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuseg.base.arrays import Array
+from gpuseg.methods import holes
+from gpuseg.methods.hybrid import projection
+from gpuseg.methods.hybrid.cells import CellGrid
+from gpuseg.methods.hybrid.features import CELL
+from gpuseg.methods.hybrid.scene import Scene
+
+AMPLE_PIXELS = 512 * 512  # a larger image has no more room for textures
+AXES = 4  # of the learned metric, on which cells and blocks are compared
+MAX_BLOCKS = 300  # whose pixels are looked at
+OCTAVES = 4  # of steps between neighbours, from 1 to 8 pixels
+DIRECTIONS = 6  # of the axes that a turn negates, those that vary most
+
+
+class LevelCues(NamedTuple):
+    """Most are logs of ratios. A step's length is in eighths of a large cell."""
+
+    constant: float
+    spectral: float  # 1 if the bands are neither grey nor RGB: their colours then say the most
+    smallness: float  # the image's pixels against AMPLE_PIXELS
+    direction: float  # how far the textures' direction varies across the image
+    persistence: float  # steps between blocks 2 apart, against those between neighbours
+    fineness: float  # the variance of cells against that of blocks of them
+    growth: float  # of contrast from steps of 2 to 4: it goes on growing where there are edges
+    busy_growth: float  # the same where the variance is, as in those below
+    wide_growth: float  # from steps of 4 to 8
+    locality: float  # the variance within blocks against the image's
+    evenness: float  # of steps of 1: high for noise, low for flat areas with edges
+    busy_evenness: float  # of steps of 2
+
+
+def measure(scene: Scene) -> LevelCues:
+    """The cues of a scene, from its large cells and from some of its pixels."""
+    squares = _squares(scene.cells(max(scene.scale, CELL))[0])
+    variance, total = squares.var((2, 3)).sum(1) + 1, squares.var((0, 2, 3)).sum() + 1
+    power, evenness = np.log(_contrasts(squares))
+    growth, busy = np.diff(power, axis=0), variance / variance.sum()
+    return LevelCues(
+        1,
+        scene.sampler.bands not in (1, 3),
+        np.log(min(scene.pixels / AMPLE_PIXELS, 1)),
+        *_texture_cues(*scene.cells(scene.scale)),
+        growth=growth[1].mean(),
+        busy_growth=growth[1] @ busy,
+        wide_growth=growth[2] @ busy,
+        locality=np.log(variance @ busy / total),
+        evenness=evenness[0].mean(),
+        busy_evenness=evenness[1] @ busy,
+    )
+
+
+def _texture_cues(grid: CellGrid, blocks: projection.Blocks) -> tuple[float, float, float]:
+    """`direction`, `persistence` and `fineness`."""
+    kept, negated = projection.bases(grid)
+    ratios = projection.learn(blocks, negated, 1).ratios[:DIRECTIONS]
+    axes = projection.learn(blocks, kept, AXES).weights.astype(np.float32)
+    best = blocks._replace(features=np.tensordot(axes, blocks.features, 1))
+    steps = (np.square(best.steps(lag)).sum(1) for lag in (1, 2))
+    near, far = (np.median(sizes) + 0.01 if len(sizes) else 1 for sizes in steps)
+    cells, pooled = (
+        x.var(1).sum() + 0.01 for x in (axes @ blocks.cells, best.features[:, blocks.known])
+    )
+    return np.log(ratios.clip(0.5)).mean(), np.log(far / near), np.log(cells / pooled)
+
+
+def _contrasts(squares: Array) -> Array:
+    """For each octave and square (2, OCTAVES, n): the mean squared step, and its evenness to 1."""
+    found = []
+    for _ in range(OCTAVES):
+        steps = squares[..., ::2] - squares[..., 1::2], squares[:, :, ::2] - squares[:, :, 1::2]
+        sizes = np.hstack([np.square(way).sum(1).reshape(len(way), -1) for way in steps])
+        power = sizes.mean(1) + 1
+        found.append([power, (np.sqrt(sizes).mean(1) ** 2 + 1) / power])
+        squares = holes.quad_sums(squares) / 4
+    return np.stack(found, 1)
+
+
+def _squares(grid: CellGrid) -> Array:
+    """The first planes (n, P, 16, 16) of some of the fullest blocks of cells, in host memory."""
+    pyramid, fullness = grid.pyramid, holes.quad_sums(grid.known.astype(np.uint8))
+    backend, site = pyramid.backend, pyramid.scale // CELL
+    places = np.argwhere(fullness == fullness.max())
+    rows, columns = map(backend.upload, np.random.default_rng(0).permutation(places)[:MAX_BLOCKS].T)
+    squares = holes.blocks(grid.sample.inner(pyramid.at(site)[:3], site), 2 * CELL)
+    return backend.download(squares[rows, columns]).astype(np.float32)

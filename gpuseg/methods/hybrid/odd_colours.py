@@ -1,0 +1,35 @@
+"""Rare colours far from all others, such as a thin river's, which cells are too large to keep."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from gpuseg.base.operands.levels import TOP_LEVEL
+from gpuseg.methods.hybrid.pixel_sample import read
+from gpuseg.methods.hybrid.scene import Scene
+from gpuseg.methods.hybrid.surround import Surround
+
+PIXELS = 1 << 15  # that are looked at
+PLANES, BIN = 3, 32  # colours are counted in bins of so many levels, along the first few planes
+STRAY = 2  # a bin with no more pixels than this is empty
+MIN_PIXELS, MAX_SHARE = 40, 0.02  # a commoner colour is a texture's, or fills cells of its own
+MIN_COHERENCE = 0.6  # of such a pixel's neighbours have its colour too, unlike those of a speck
+
+
+def find(scene: Scene) -> Iterator[Surround]:
+    """Boxes, each round a group of colours that two empty bins part from the rest."""
+    places, planes = scene.places(PIXELS, np.random.default_rng(scene.seed)), scene.pyramid.at(1)
+    colours = read(planes[:PLANES], places, scene.backend).astype(np.intp)
+    shape = (1 + TOP_LEVEL // BIN,) * colours.shape[1]
+    bins = np.ravel_multi_index(tuple(colours.T // BIN), shape)
+    occupied = np.bincount(bins, minlength=np.prod(shape)).reshape(shape) > STRAY
+    groups = ndimage.label(ndimage.maximum_filter(occupied, 3))[0].take(bins)
+    sizes = np.bincount(groups)[1:]
+    for group in 1 + np.flatnonzero((sizes >= MIN_PIXELS) & (sizes <= MAX_SHARE * len(bins))):
+        own, box = groups == group, np.tile(np.int16([[0], [TOP_LEVEL]]), len(planes))
+        low, high = colours[own].min(0) - BIN // 2, colours[own].max(0) + BIN // 2
+        beside = read(planes[:PLANES], scene.moved(places[own], 1), scene.backend)
+        if ((beside >= low) & (beside <= high)).all(2).mean() >= MIN_COHERENCE:
+            box[:, :PLANES] = np.clip([low, high], 0, TOP_LEVEL)
+            yield Surround(box[0], box[1], 0)
