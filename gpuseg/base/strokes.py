@@ -1,5 +1,6 @@
 """The pixels of an image whose class a user has given."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpuseg.base.arrays import Array
@@ -13,3 +14,15 @@ class Strokes(NamedTuple):
     rows: Array  # int64
     columns: Array  # int64
     classes: Array  # uint8, from 1 to the number of hinted classes in all the images of a fit
+
+
+class InvalidClassError(ValueError):
+    """The strokes of some `classes`, numbered as in `Strokes`, lie on invalid pixels only."""
+
+    def __init__(self, classes: Sequence[int]) -> None:
+        self.classes = tuple(map(int, classes))
+        super().__init__(self.classes)
+
+    def __str__(self) -> str:
+        numbers = ", ".join(map(str, self.classes))
+        return f"the hints of class {numbers} lie only on pixels that are masked or have no value"
