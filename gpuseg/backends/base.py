@@ -40,6 +40,7 @@ class Backend(ABC):
             quantise,
             refine,
             relabel,
+            scores,
             texture,
             two_means,
             vote,

@@ -12,7 +12,9 @@ from gpuseg.base.operands.gaussians import EXACT
 from gpuseg.base.operands.linear import MAX_PLANES, MIX_SHIFT
 from gpuseg.methods import planes
 from gpuseg.methods.base import Classifier, Tile, stored
+from gpuseg.methods.confidence import SURE
 from gpuseg.methods.hybrid import features, surround
+from gpuseg.methods.hybrid.confidence import of_pixels, of_textures
 from gpuseg.methods.hybrid.pixel_classes import PixelClasses
 from gpuseg.methods.hybrid.surround import Surround
 from gpuseg.methods.hybrid.texture_classes import TextureClasses
@@ -53,19 +55,37 @@ class HybridClassifier(Classifier):
         return round_up(self.classes.halo + sum(one.reach for one in self.surrounds), self.align)
 
     def label(self, tile: Tile, backend: Backend) -> Array:
+        tile, taken = self._without_surrounds(tile, backend)
+        labels = self._inner_labels(tile, backend)
+        labels += 1
+        for label, pixels in enumerate(taken, 1 + self.classes.n_classes):
+            backend.xp.maximum(labels, pixels.view(np.uint8) * np.uint8(label), out=labels)
+        return labels
+
+    def confidence(self, tile: Tile, backend: Backend) -> Array:
+        tile, taken = self._without_surrounds(tile, backend)
+        labels = self._inner_labels(tile, backend)
+        if isinstance(self.classes, PixelClasses):
+            sure = of_pixels(self.classes, tile, self.mixing, labels, backend)
+        else:
+            sure = of_textures(self.classes, tile, self.mixing, labels, backend)
+        for pixels in taken:
+            backend.xp.maximum(sure, pixels.view(np.uint8) * np.uint8(SURE), out=sure)
+        return sure
+
+    def _without_surrounds(self, tile: Tile, backend: Backend) -> tuple[Tile, list[Array]]:
+        """The tile with the surrounds as holes, and the pixels that each has taken."""
         taken = []
         for one in self.surrounds:
             tile = planes.as_planes(tile, self.mixing, backend)
             taken.append(one.pixels(tile, backend))
             tile = planes.without(tile, taken[-1])
+        return tile, taken
+
+    def _inner_labels(self, tile: Tile, backend: Backend) -> Array:
         if self.classes.n_classes == 1:
-            labels = backend.xp.ones(tile.levels.shape[1:], np.uint8)
-        else:
-            labels = self.classes.label(tile, self.mixing, backend)
-            labels += 1
-        for label, pixels in enumerate(taken, 1 + self.classes.n_classes):
-            backend.xp.maximum(labels, pixels.view(np.uint8) * np.uint8(label), out=labels)
-        return labels
+            return backend.xp.zeros(tile.levels.shape[1:], np.uint8)
+        return self.classes.label(tile, self.mixing, backend)
 
     def to_arrays(self) -> dict[str, Array]:
         surrounds = surround.to_arrays(self.surrounds, len(self.mixing))

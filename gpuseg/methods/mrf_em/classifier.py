@@ -12,7 +12,7 @@ from gpuseg.base import limits
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.gaussians import Gaussians
 from gpuseg.base.operands.linear import MIX_SHIFT
-from gpuseg.methods import class_models
+from gpuseg.methods import class_models, confidence
 from gpuseg.methods.base import Classifier, Tile, stored
 from gpuseg.methods.mrf_em.features import GAIN, MAX_COLOURS, Describer
 from gpuseg.methods.mrf_em.optimise import Optimiser
@@ -52,11 +52,27 @@ class MrfEmClassifier(Classifier):
         return Optimiser(settings, self.describer.taps(settings.context), self.seed)
 
     def label(self, tile: Tile, backend: Backend) -> Array:
-        optimiser, site = self._optimiser, self.describer.site
         features, weights = self.describer.describe(tile, backend)
+        costs = self._optimiser.costs(features, self.classes, backend)
+        return self._labels(costs, weights, tile.origin, backend)
+
+    def confidence(self, tile: Tile, backend: Backend) -> Array:
+        features, weights = self.describer.describe(tile, backend)
+        optimiser = self._optimiser
         costs = optimiser.costs(features, self.classes, backend)
+        labels = self._labels(costs, weights, tile.origin, backend).clip(1, None) - 1
+        believed = backend.mean_field.blur(confidence.beliefs(costs, backend), 1)
+        if optimiser.settings.context:
+            believed = backend.linear.blur(believed, optimiser.context, weights)
+        alike = confidence.likeness(features, self.classes, backend)
+        return confidence.in_labels(believed, alike, labels, backend)
+
+    def _labels(
+        self, costs: Array, weights: Array | None, corner: tuple[int, int], backend: Backend
+    ) -> Array:
+        optimiser, site = self._optimiser, self.describer.site
         labels = optimiser.first_labels(costs, weights, backend)
-        origin = tile.origin[0] // site, tile.origin[1] // site
+        origin = corner[0] // site, corner[1] // site
         labels = optimiser.improve(costs, labels, origin, 0, backend)
         if site == 1:
             return labels

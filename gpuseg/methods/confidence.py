@@ -1,0 +1,45 @@
+"""What every method's confidence is made of: belief in the label, and likeness to any class."""
+
+from functools import cache
+
+import numpy as np
+
+from gpuseg.backends.base import Backend
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.gaussians import TABLE_SHIFT, Gaussians
+from gpuseg.base.operands.mean_field import CERTAIN, WEIGHT_SHIFT
+from gpuseg.methods.class_models import RESIDUAL_UNIT, TABLE_SIZE
+
+SURE = 100
+# Likeness is a half at this many times d + 2 squared deviations, where a class's own sites have d.
+HALF_ALIKE = 8
+
+
+def beliefs(costs: Array, backend: Backend) -> Array:
+    """The softmax (K, h, w) int16 in 0..CERTAIN of costs in steps of `mean_field.NAT`."""
+    steps = backend.mean_field
+    return steps.beliefs(steps.evidence(costs, CERTAIN, None), -1 << WEIGHT_SHIFT, None)
+
+
+def likeness(features: Array, classes: Gaussians, backend: Backend) -> Array:
+    """How like the nearest class each site's features (d, h, w) are, (h, w) int16 in 0..SURE."""
+    plain = classes._replace(offset=0 * classes.offset, table=_unlikeness(len(features)))
+    return SURE - backend.gaussians.class_costs(features, plain).min(0)
+
+
+def in_labels(believed: Array, alike: Array, labels: Array, backend: Backend) -> Array:
+    """Each pixel's confidence in its label, from the sites' beliefs and likeness.
+
+    `labels` count from 0, and `believed` (K, h, w) has a plane for each.
+    """
+    scores = believed * alike // CERTAIN
+    if scores.shape[1:] == labels.shape:
+        return backend.xp.take_along_axis(scores, labels[None], 0)[0].astype(np.uint8)
+    return backend.scores.of_labels(scores, labels).astype(np.uint8)
+
+
+@cache
+def _unlikeness(dimensions: int) -> Array:
+    squares = np.arange(TABLE_SIZE) * (1 << TABLE_SHIFT) / RESIDUAL_UNIT**2
+    odds = np.square(np.square(squares / (HALF_ALIKE * (dimensions + 2))))
+    return np.rint(SURE * odds / (1 + odds)).astype(np.int16)
