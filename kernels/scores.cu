@@ -4,7 +4,7 @@
 // double_scores and of_labels: 2.5 and 3 bytes a result, and about 30 operations.
 //
 // cheapest: a pixel of P planes moves 2 P + 1 bytes. A class takes 12 operations to interpolate
-// and P (P + 7) / 2 + 8 for its colour, which is skipped where the sites' costs alone decide.
+// and P (P + 7) / 2 + 8 for each component, which are skipped where the sites' costs alone decide.
 // leads: the same, with the colours always weighed, and twice.
 #include "common.cuh"
 #include "gaussians.cuh"
@@ -67,7 +67,8 @@ template <int P, class Result>
 __global__ void weigh(const i16* __restrict__ costs,  // (count, height, width)
                       int height, int width, int shift,
                       const i16* __restrict__ colours,  // (d, height << shift, width << shift)
-                      int count, int limit,
+                      int limit, int count,
+                      const int* __restrict__ starts,  // (count + 1,): of the classes' components
                       const float4* maps, int stride, int d, const i16* table, int last,
                       Result* __restrict__ result) {  // (height << shift, width << shift)
     constexpr bool LEADS = sizeof(Result) == 2;
@@ -86,16 +87,21 @@ __global__ void weigh(const i16* __restrict__ costs,  // (count, height, width)
     float x[P];
 #pragma unroll
     for (int p = 0; p < P; ++p) x[p] = p < d ? colours[p * n + pixel] : 0;
+    const auto cost_of = [&](int k) {
+        int cost = NO_KEY;
+        for (int i = starts[k]; i < starts[k + 1]; ++i) cost = min(cost, gaussian_cost(classes, i, x));
+        return cost;
+    };
     int least = NO_KEY, unlimited = NO_KEY;
     for (int k = 0; k < count; ++k) {
-        const int cost = gaussian_cost(classes, k, x);
+        const int cost = cost_of(k);
         least = min(least, cost);
         if constexpr (!LEADS) unlimited = min(unlimited, (corners.of(costs, k) + cost) * 256 + k);
     }
     if constexpr (LEADS) {
         BestTwo totals;
         for (int k = 0; k < count; ++k) {
-            const int excess = min(gaussian_cost(classes, k, x) - least, limit);
+            const int excess = min(cost_of(k) - least, limit);
             totals.add((corners.of(costs, k) + excess) * 256 + k);
         }
         result[pixel] = (i16)totals.lead();

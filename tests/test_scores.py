@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from gpuseg import backends
-from gpuseg.base.operands.scores import MAX_SCORE
+from gpuseg.base.operands.scores import MAX_SCORE, Mixtures
 from gpuseg.methods import class_models
 
 
@@ -45,9 +45,12 @@ def test_colours_and_sites_decide_together(backend, monkeypatch, site, count, n_
     costs = (costs + rng.integers(2, size=costs.shape) * 12).astype(np.int16)
     fine = interpolated(costs, site)
     colours = rng.integers(1024, size=(n_planes, *fine.shape[1:]), dtype=np.int16)
-    spreads = np.eye(n_planes) * rng.uniform(50, 200, (count, 1, 1)) ** 2
-    classes = class_models.gaussians(rng.uniform(0, 1023, (count, n_planes)), spreads, 8, 8)
-    own = backends.get("numpy").gaussians.class_costs(colours, classes)
+    starts = np.cumsum([0, *rng.integers(1, 4, count)], dtype=np.int32)
+    spreads = np.eye(n_planes) * rng.uniform(50, 200, (starts[-1], 1, 1)) ** 2
+    means = rng.uniform(0, 1023, (starts[-1], n_planes))
+    classes = Mixtures(class_models.gaussians(means, spreads, 8, 8), starts)
+    each = backends.get("numpy").gaussians.class_costs(colours, classes.components)
+    own = np.minimum.reduceat(each, starts[:-1])
     totals = fine + np.minimum(own - own.min(0), limit)
 
     arguments = backend.upload(costs), backend.upload(colours), classes, limit

@@ -5,8 +5,9 @@ import numpy as np
 
 from gpuseg.backends.cuda.gaussians import on_device
 from gpuseg.backends.cuda.launch import launch_over
+from gpuseg.backends.cuda.resident import resident
 from gpuseg.base.arrays import Array, round_up
-from gpuseg.base.operands.gaussians import Gaussians
+from gpuseg.base.operands.scores import Mixtures
 
 RESULTS = {"u8": np.uint8, "i16": np.int16}
 KERNELS = (
@@ -30,17 +31,18 @@ def of_labels(scores: Array, labels: Array) -> Array:
     return own
 
 
-def cheapest(costs: Array, colours: Array, classes: Gaussians, limit: int) -> Array:
+def cheapest(costs: Array, colours: Array, classes: Mixtures, limit: int) -> Array:
     return _weighed("u8", costs, colours, classes, limit)
 
 
-def leads(costs: Array, colours: Array, classes: Gaussians, limit: int) -> Array:
+def leads(costs: Array, colours: Array, classes: Mixtures, limit: int) -> Array:
     return _weighed("i16", costs, colours, classes, limit)
 
 
-def _weighed(kind: str, costs: Array, colours: Array, classes: Gaussians, limit: int) -> Array:
+def _weighed(kind: str, costs: Array, colours: Array, classes: Mixtures, limit: int) -> Array:
     result = cupy.empty(colours.shape[1:], RESULTS[kind])
-    arguments = *_grids(costs, colours), np.int32(len(costs)), np.int32(limit), *on_device(classes)
+    mixtures = np.int32(len(costs)), resident(classes.starts), *on_device(classes.components)
+    arguments = *_grids(costs, colours), np.int32(limit), *mixtures
     kernel = f"weigh<{round_up(len(colours), 4)}, {kind}>"
     launch_over(result.size, "scores", kernel, *arguments, result)
     return result

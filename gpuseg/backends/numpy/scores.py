@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuseg.backends.numpy.gaussians import class_costs
 from gpuseg.base.arrays import Array
-from gpuseg.base.operands.gaussians import Gaussians
+from gpuseg.base.operands.scores import Mixtures
 
 STRIP = 1 << 17  # pixels times classes worked on at a time, to stay in the cache
 
@@ -40,7 +40,7 @@ def of_labels(scores: Array, labels: Array) -> Array:
     return squares.fill(labels[None], own, np.zeros(squares.shape, np.int16), None)
 
 
-def cheapest(costs: Array, colours: Array, classes: Gaussians, limit: int) -> Array:
+def cheapest(costs: Array, colours: Array, classes: Mixtures, limit: int) -> Array:
     """Return the class (H, W) uint8 with the least total at each pixel; ties go to the lowest.
 
     A total is the class's interpolated `costs` (K, h, w), plus how much dearer it is than the
@@ -59,7 +59,7 @@ def cheapest(costs: Array, colours: Array, classes: Gaussians, limit: int) -> Ar
     return squares.fill(colours, winners, first, np.flatnonzero(~settled | (first == 255)))
 
 
-def leads(costs: Array, colours: Array, classes: Gaussians, limit: int) -> Array:
+def leads(costs: Array, colours: Array, classes: Mixtures, limit: int) -> Array:
     """Return how far below the second least of `cheapest`'s totals the least is, (H, W) int16."""
     squares = _Squares(costs, colours.shape[1:])
 
@@ -69,8 +69,8 @@ def leads(costs: Array, colours: Array, classes: Gaussians, limit: int) -> Array
     return squares.fill(colours, lead, np.zeros(squares.shape, np.int16), None)
 
 
-def _totals(costs: Array, colours: Array, classes: Gaussians, limit: int) -> Array:
-    totals = class_costs(colours, classes)
+def _totals(costs: Array, colours: Array, classes: Mixtures, limit: int) -> Array:
+    totals = classes.least(class_costs(colours, classes.components), np)
     totals -= totals.min(0)
     totals.clip(0, limit, out=totals)
     totals += costs

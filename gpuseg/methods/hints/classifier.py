@@ -1,48 +1,187 @@
-"""The classes of a hinted fit, and how they label a tile."""
+"""The classes of a hinted fit: three levels each judge a pixel, and their costs add up."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from gpuseg.backends.base import Backend
-from gpuseg.base.arrays import Array
-from gpuseg.base.operands.gaussians import Gaussians
-from gpuseg.methods import class_models, planes
+from gpuseg.base.arrays import Array, round_up
+from gpuseg.base.limits import MAX_CLASSES
+from gpuseg.base.operands.levels import TOP_LEVEL
+from gpuseg.base.operands.mean_field import CERTAIN, FULL_TRUST, NAT
+from gpuseg.base.operands.pixels import MAX_COLOURS
+from gpuseg.base.operands.scores import MAX_SCORE, Mixtures
+from gpuseg.base.operands.texture import LOG_STEPS, Projection, logarithm
+from gpuseg.methods import confidence, planes, projections
 from gpuseg.methods.base import Classifier, Tile, stored
+from gpuseg.methods.hints import features, mixtures
+from gpuseg.methods.hints.features import Sites
+from gpuseg.methods.hybrid.classifier import stored_mixing
+from gpuseg.methods.hybrid.features import Pyramid, fill_block
+from gpuseg.methods.hybrid.texture_classes import SCALES
+
+LEVELS = ("halves", "cells")  # of textures, as `features.textures` gives them
+DOUBTS = (1, 3)  # added to a site's own belief and to that of its surroundings, before the log
+SURPRISE_NAT = LOG_STEPS / np.log(2)  # steps of `surprises`
+WEIGHT_SHIFT, MAX_WEIGHT = 10, 1 << 14
+# In cells: the coarsest sites are interpolated over 2 and blurred over 4.
+REACH = 6 + features.CELL_BLURS
+LEAD_NATS = 1.0  # the lead of one class over the next that makes the odds e to 1
+
+
+class Texture(NamedTuple):
+    """The classes at one level of textures."""
+
+    projection: Projection
+    classes: Mixtures
+    weights: Array  # (2,) int32: the cost of each of `surprises`, shifted by WEIGHT_SHIFT
+
+
+def surprises(sites: Sites, classes: Mixtures, backend: Backend) -> tuple[Array, Array]:
+    """How little the projected sites believe in each class, and how little their surroundings do.
+
+    The first is (K, h, w) int32, and the second (K, h / 2, w / 2).
+    """
+    costs = backend.gaussians.class_costs(sites.features, classes.components)
+    own = confidence.beliefs(classes.least(costs, backend.xp), backend)
+    if sites.trust is not None:
+        own = own * sites.trust // FULL_TRUST
+    around = backend.mean_field.blur(backend.pyramid.halve(own), 2)
+    near, far = (
+        int(logarithm(np.array([CERTAIN + doubt]))[0]) - logarithm(beliefs + doubt)
+        for beliefs, doubt in zip((own, around), DOUBTS, strict=True)
+    )
+    return near, far
 
 
 @dataclass(frozen=True, eq=False)
 class HintsClassifier(Classifier):
-    mixing: Array
-    classes: Gaussians
+    """Costs are in steps of `mean_field.NAT`."""
+
+    mixing: Array  # (planes, bands) int32
+    cell: int  # the scale; at 1 there are no textures
+    priors: Array  # (K,) int16: each class's cost before anything is seen
+    textures: tuple[Texture, ...]  # one for each of LEVELS, or none
+    noise: int  # the typical distance between the colours of pixels 2 apart
+    colours: Mixtures
+    limit: int  # the most that a pixel's colour counts against a class
 
     method = "hints"
-    scale = 1
-    align = 8
-    halo = 0
 
     @property
     def n_classes(self) -> int:
-        return len(self.classes.offset)
+        return len(self.priors)
 
-    def _costs(self, tile: Tile, backend: Backend) -> Array:
-        colours = planes.as_planes(tile, self.mixing, backend).levels
-        return backend.gaussians.class_costs(colours, self.classes)
+    @property
+    def scale(self) -> int:
+        return self.cell
+
+    @property
+    def level(self) -> str:
+        return f"pixels and {super().level}" if self.textures else "pixels"
+
+    @property
+    def align(self) -> int:
+        return features.alignment(self.cell)
+
+    @property
+    def halo(self) -> int:
+        # Filters reach into the next block, and a hole there is filled from the one beyond it.
+        side = features.cell_side(self.cell)
+        reach = max(REACH * side * bool(self.textures), sum(features.steps(self.cell)))
+        return round_up(reach + 2 * fill_block(side), self.align)
 
     def label(self, tile: Tile, backend: Backend) -> Array:
-        return (self._costs(tile, backend).argmin(0) + 1).astype(np.uint8)
+        pyramid = features.pyramid_of(tile, self.mixing, self.cell, backend)
+        costs = self._site_costs(self._projected(pyramid), pyramid)
+        colours = features.colours(pyramid.at(1), self.cell, self.noise, backend)
+        labels = backend.scores.cheapest(costs, colours, self.colours, self.limit)
+        labels += 1
+        return labels
 
     def confidence(self, tile: Tile, backend: Backend) -> Array:
-        costs = backend.xp.sort(self._costs(tile, backend), 0)
-        return (costs[1] - costs[0]).clip(0, 100).astype(np.uint8)
+        pyramid = features.pyramid_of(tile, self.mixing, self.cell, backend)
+        levels = self._projected(pyramid)
+        colours = features.colours(pyramid.at(1), self.cell, self.noise, backend)
+        costs = self._site_costs(levels, pyramid)
+        leads = backend.scores.leads(costs, colours, self.colours, self.limit)
+        halves = planes.shrunk(colours, 2, backend)
+        alike = planes.grown(confidence.likeness(halves, self.colours.components, backend), 2)
+        if levels:
+            fine = confidence.likeness(levels[0].features, self.textures[0].classes[0], backend)
+            alike = backend.xp.minimum(alike, planes.grown(fine, pyramid.scale // 2))
+        return (
+            confidence.of_leads(leads, LEAD_NATS * NAT, backend) * alike // confidence.SURE
+        ).astype(np.uint8)
+
+    def _projected(self, pyramid: Pyramid) -> list[Sites]:
+        project = pyramid.backend.texture.project
+        levels = features.textures(pyramid) if self.textures else ()
+        return [
+            sites._replace(features=project(sites.features, texture.projection))
+            for sites, texture in zip(levels, self.textures, strict=True)
+        ]
+
+    def _site_costs(self, levels: list[Sites], pyramid: Pyramid) -> Array:
+        """Add up the costs (K, h, w) int16, from the coarsest sites down to the half cells."""
+        backend = pyramid.backend
+        total = backend.upload(self.priors)[:, None, None]
+        if not levels:
+            shape = [length // self.align for length in pyramid.at(1).shape[1:]]
+            return total + backend.xp.zeros(shape, np.int16)
+        for sites, texture in zip(levels[::-1], self.textures[::-1], strict=True):
+            own, around = surprises(sites, texture.classes, backend)
+            total = _added(total, around, int(texture.weights[1]))
+            total = _added(backend.scores.double(total), own, int(texture.weights[0]))
+        return total
 
     def to_arrays(self) -> dict[str, Array]:
-        return {"mixing": self.mixing, **class_models.to_arrays(self.classes, "classes")}
+        arrays = {
+            "mixing": self.mixing,
+            "scale": np.array(self.cell, np.int32),
+            "priors": self.priors,
+            "noise": np.array(self.noise, np.int32),
+            "limit": np.array(self.limit, np.int32),
+            **mixtures.to_arrays(self.colours, "colours"),
+        }
+        for name, texture in zip(LEVELS, self.textures, strict=False):
+            arrays |= projections.to_arrays(texture.projection, f"{name}_projection")
+            arrays |= {
+                f"{name}_weights": texture.weights,
+                **mixtures.to_arrays(texture.classes, name),
+            }
+        return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], bands: int) -> Self:
-        mixing = stored(arrays, "mixing", np.int32, (None, bands))
-        count = len(stored(arrays, "classes_offset", np.int16, (None,)))
-        return cls(mixing, class_models.from_arrays(arrays, "classes", count, len(mixing)))
+        mixing = stored_mixing(arrays, bands)
+        scale = int(stored(arrays, "scale", np.int32))
+        priors = stored(arrays, "priors", np.int16, (None,), (0, MAX_SCORE))
+        if scale not in (1, *SCALES) or not 2 <= len(priors) <= MAX_CLASSES:
+            raise ValueError("the scale or the number of classes is out of range")
+        textures = []
+        counts = features.feature_counts(len(mixing), scale)
+        for name, d in zip(LEVELS if scale > 1 else (), counts, strict=False):
+            projection = projections.from_arrays(arrays, f"{name}_projection", d)
+            classes = mixtures.from_arrays(arrays, name, len(priors), len(projection.matrix))
+            weights = stored(arrays, f"{name}_weights", np.int32, (2,), (0, MAX_WEIGHT))
+            textures.append(Texture(projection, classes, weights))
+        return cls(
+            mixing,
+            scale,
+            priors,
+            tuple(textures),
+            int(stored(arrays, "noise", np.int32, (), (0, MAX_COLOURS * TOP_LEVEL))),
+            mixtures.from_arrays(arrays, "colours", len(priors), len(mixing)),
+            int(stored(arrays, "limit", np.int32, (), (0, MAX_SCORE))),
+        )
+
+
+def _added(total: Array, surprise: Array, weight: int) -> Array:
+    """Overwrites `surprise`."""
+    surprise *= weight
+    surprise >>= WEIGHT_SHIFT
+    surprise += total
+    return surprise.clip(0, MAX_SCORE, out=surprise).astype(np.int16)

@@ -93,10 +93,8 @@ class HybridClassifier(Classifier):
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], bands: int) -> Self:
-        n_planes = min(bands, MAX_PLANES)
-        mixing = stored(arrays, "mixing", np.int32, (n_planes, bands), (-EXACT, EXACT))
-        if np.abs(mixing).sum(1).max() > 1 << MIX_SHIFT:
-            raise ValueError("mixing is out of range")
+        mixing = stored_mixing(arrays, bands)
+        n_planes = len(mixing)
         level = TextureClasses if "cell" in arrays else PixelClasses
         return cls(
             mixing, surround.from_arrays(arrays, n_planes), level.from_arrays(arrays, n_planes)
@@ -110,3 +108,11 @@ class HybridClassifier(Classifier):
         n_planes = len(stored(arrays, "mixing", np.int32, (None, None)))
         octaves = np.array(len(features.STEPS), np.int32)
         return {**arrays, "octaves": octaves, **surround.to_arrays((), n_planes)}
+
+
+def stored_mixing(arrays: Mapping[str, Array], bands: int) -> Array:
+    """A saved model's mixing, checked to give planes in 0..TOP_LEVEL."""
+    mixing = stored(arrays, "mixing", np.int32, (min(bands, MAX_PLANES), bands), (-EXACT, EXACT))
+    if np.abs(mixing).sum(1).max() > 1 << MIX_SHIFT:
+        raise ValueError("mixing is out of range")
+    return mixing

@@ -1,0 +1,139 @@
+"""Learn the classes at each level from the strokes, and then how far to believe each level."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.mean_field import NAT
+from gpuseg.base.operands.scores import MAX_SCORE, Mixtures
+from gpuseg.methods import k_means
+from gpuseg.methods.base import Request
+from gpuseg.methods.hints import classifier, features, levels, mixtures, weights
+from gpuseg.methods.hints.classifier import HintsClassifier, Texture
+from gpuseg.methods.hints.levels import Level, PixelLevel, TextureLevel
+from gpuseg.methods.hints.sample import UNLABELLED, Described, Part, Points
+
+FOLDS = 3
+# A class's cost falls with this power of its share. With 1, the largest would swallow the rest.
+PRIOR_POWER, LEAST_SHARE, PRIOR_ROUNDS = 0.5, 0.005, 5
+# Unlabelled points are adopted by the class that the levels and the nearest strokes agree on.
+ADOPTED = 1.0  # their weight in a class, against that of its strokes
+NEARNESS = 1.5  # nats for each e-fold of the distance from a class's strokes
+NEAR, FAR = 0.5, 32  # in cells: distances count between these
+ANCHORS = 32  # points of each class that distances are measured from
+MIN_ADOPTED = 10  # with this many points, they count half
+SHARP = 2
+ROUNDS = 1
+
+
+def fit(parts: Iterable[Part], mixing: Array, scale: int, request: Request) -> HintsClassifier:
+    """Fit to the parts of a sample, in which every class has a labelled point."""
+    backend, cell = request.backend, features.cell_side(scale)
+    described = [Described.of(p, mixing, scale, request.seed, backend) for p in parts]
+    points = Points.joined([part.points for part in described])
+    pixels = PixelLevel(described, points.classes, scale, backend)
+    textures = [
+        TextureLevel(described, points.classes, index, site, backend)
+        for index, site in enumerate((cell // 2, cell) if scale > 1 else ())
+    ]
+    every, unlabelled = [pixels, *textures], points.classes == UNLABELLED
+    trust = _cross_validated(every, points)
+
+    moments = [level.moments(np.ones(len(level.labelled))) for level in every]
+    classes = [level.classes(own) for level, own in zip(every, moments, strict=True)]
+    costs = np.tensordot(trust, _verdicts(every, classes, unlabelled), 1)
+    priors = _priors(costs, points.weights[unlabelled])
+    for r in range(ROUNDS if textures else 0):
+        if r:
+            costs = np.tensordot(trust, _verdicts(every, classes, unlabelled), 1)
+            priors = _priors(costs, points.weights[unlabelled])
+        beliefs = weights.softmin(SHARP * (costs + priors[:, None] + _remoteness(points, cell)))
+        classes[1:] = [
+            level.classes(own + _adopted(level, own, beliefs, unlabelled))
+            for level, own in zip(textures, moments[1:], strict=True)
+        ]
+
+    gains = trust[1:].reshape(-1, 2) * NAT / classifier.SURPRISE_NAT * 2**classifier.WEIGHT_SHIFT
+    gains = np.rint(gains).clip(0, classifier.MAX_WEIGHT).astype(np.int32)
+    return HintsClassifier(
+        mixing,
+        scale,
+        np.rint(NAT * (priors - priors.min())).astype(np.int16),
+        tuple(map(Texture, (level.projection for level in textures), classes[1:], gains)),
+        pixels.noise,
+        pixels.classes(moments[0], float(trust[0])),
+        min(MAX_SCORE, round(NAT * levels.COLOUR_LIMIT * float(trust[0]))),
+    )
+
+
+def _verdicts(every: list[Level], classes: list[Mixtures], chosen: Array) -> Array:
+    pairs = zip(every, classes, strict=True)
+    return np.concatenate([level.verdicts(fitted, chosen) for level, fitted in pairs])
+
+
+def _cross_validated(every: list[Level], points: Points) -> Array:
+    """The weights (V,) of the levels' verdicts that best predict strokes left out of a fit."""
+    usual = np.array([weight for level in every for weight in level.recipe.weights])
+    folds, labelled = _folds(points), points.classes != UNLABELLED
+    verdicts, truth = [], []
+    for fold in np.unique(folds[folds >= 0]):
+        held = folds == fold
+        classes = [level.classes(level.moments(1.0 * ~held[labelled])) for level in every]
+        verdicts.append(_verdicts(every, classes, held))
+        truth.append(points.classes[held])
+    return weights.fit(np.concatenate(verdicts, 2), np.hstack(truth), usual) if truth else usual
+
+
+def _folds(points: Points) -> Array:
+    """Cut each class's points into groups that lie apart. A lone point, like the rest, gets -1."""
+    folds = np.full(len(points.classes), -1)
+    for k in range(points.classes.max() + 1):
+        places = points.places[points.classes == k]
+        if len(places) > 1:
+            centres = places[spread_out(places, FOLDS)]
+            folds[points.classes == k] = (cdist(places, centres).argmin(1) + k) % FOLDS
+    return folds
+
+
+def spread_out(places: Array, count: int) -> list[int]:
+    """Up to `count` distinct ones of the places (n, 2), each the furthest from those before it."""
+    rows, columns = places.T.astype(float)
+    chosen, gaps = [0], np.full(len(places), np.inf)
+    while len(chosen) < min(count, len(places)):
+        last = chosen[-1]
+        np.minimum(
+            gaps, np.square(rows - rows[last]) + np.square(columns - columns[last]), out=gaps
+        )
+        chosen.append(int(gaps.argmax()))
+    return chosen
+
+
+def _priors(costs: Array, areas: Array) -> Array:
+    """Each class's cost in nats from its share of the images, which is found by EM."""
+    priors = np.zeros(len(costs))
+    for _ in range(PRIOR_ROUNDS):
+        shares = weights.softmin(costs + priors[:, None]) @ areas / areas.sum()
+        priors = -PRIOR_POWER * np.log(shares + LEAST_SHARE)
+    return priors
+
+
+def _remoteness(points: Points, cell: int) -> Array:
+    """The cost (K, n) of each unlabelled point's distance from each class's strokes."""
+    others, distances = points.places[points.classes == UNLABELLED], []
+    for k in range(points.classes.max() + 1):
+        own = points.places[points.classes == k]
+        distances.append(cdist(own[:: 1 + len(own) // ANCHORS], others, "sqeuclidean").min(0))
+    return NEARNESS * np.log(np.minimum(np.sqrt(distances) / cell + NEAR, FAR))
+
+
+def _adopted(level: Level, moments: Array, beliefs: Array, unlabelled: Array) -> Array:
+    """The moments of the unlabelled points, each in the nearest component of its likeliest class."""
+    values, owners = level.values[unlabelled], level.looks.owners
+    classes, sure = beliefs.argmax(0), beliefs.max(0)
+    sizes = moments[:, -1, -1]
+    distances = k_means.relative_distances(values, moments[:, -1, :-1] / sizes[:, None])
+    members = np.where(classes[:, None] == owners, distances, np.inf).argmin(1)
+    rates = ADOPTED * sizes / (np.bincount(members, sure, len(owners)) + MIN_ADOPTED)
+    return mixtures.moments_of(values, members, sure * rates[members], len(owners))

@@ -1,0 +1,132 @@
+"""A level in training: the features of the sample's points, and what any classes make of them."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuseg.backends.base import Backend
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.mean_field import NAT
+from gpuseg.base.operands.pixels import MAX_COLOURS
+from gpuseg.base.operands.scores import Mixtures
+from gpuseg.methods import metric, projections
+from gpuseg.methods.hints import classifier, features, mixtures
+from gpuseg.methods.hints.mixtures import Looks, Scatter, Shrinkage
+from gpuseg.methods.hints.sample import UNLABELLED, Described, interpolated
+
+RIDGE = 2.0  # the least variance of a feature or a level
+COLOUR_LIMIT = 7.0  # nats: the most that a colour counts against a class, before it is weighed
+MAX_PAIRS = 1500  # of nearby sites, that the metric is learned from
+SHRINK = 10  # pairs' worth of the diagonal in that metric
+
+
+class Recipe(NamedTuple):
+    """The settings of a level."""
+
+    shrinkage: Shrinkage
+    temperature: float  # features overlap, so a likelihood overstates what they know
+    weights: tuple[float, ...]  # of the level's verdicts, unless the strokes show otherwise
+    dimensions: int = 0  # that textures are projected to
+
+
+PIXELS = Recipe(Shrinkage(own=0.5, image=0), 1, (0.4,))
+HALVES = Recipe(Shrinkage(own=0.5, image=0.3), 2.5, (0.2, 0.2), 12)
+CELLS = Recipe(Shrinkage(own=0.3, image=0.75), 6, (0.1, 0.55), 24)
+
+
+class Level(ABC):
+    """Points are those of all the parts, in turn."""
+
+    def __init__(self, values: Array, classes: Array, scatter: Scatter, recipe: Recipe) -> None:
+        self.values, self.scatter, self.recipe = values, scatter, recipe
+        self.labelled = np.flatnonzero(classes != UNLABELLED)
+        self.looks = Looks.find(values[self.labelled], classes[self.labelled], scatter)
+
+    def moments(self, weights: Array) -> Array:
+        """Each component's moments, with `weights` for the labelled points."""
+        members, owners = self.looks
+        return mixtures.moments_of(self.values[self.labelled], members, weights, len(owners))
+
+    def classes(self, moments: Array, weight: float = 1) -> Mixtures:
+        """Classes whose costs are in steps of NAT, times `weight`."""
+        unit = weight * NAT / self.recipe.temperature
+        return mixtures.fit(moments, self.looks.owners, self.scatter, self.recipe.shrinkage, unit)
+
+    @abstractmethod
+    def verdicts(self, classes: Mixtures, chosen: Array) -> Array:
+        """The costs (V, K, n) in nats of the `chosen` points (bool), as a classifier has them."""
+
+
+class PixelLevel(Level):
+    """Its one verdict comes from a pixel's denoised colour."""
+
+    def __init__(
+        self, parts: list[Described], classes: Array, scale: int, backend: Backend
+    ) -> None:
+        squares = backend.xp.concatenate([part.squares for part in parts], 2)
+        (count, side), middle = squares.shape[:2], squares.shape[1] // 2
+        cross = backend.download(squares[:, middle - 1 : middle + 2 : 2, :, middle])
+        self.noise = int(np.median(np.abs(cross[:, 0] - cross[:, 1])[:MAX_COLOURS].sum(0)))
+        smooth = features.colours(squares.reshape(count, side, -1), scale, self.noise, backend)
+        self.colours, self.backend = smooth[:, middle, middle::side].copy(), backend
+        differences = (cross[:, 0] - cross[:, 1]).T[:: 1 + len(classes) // MAX_PAIRS] / 2**0.5
+        scatter = Scatter(_within(differences), RIDGE * np.eye(count))
+        super().__init__(backend.download(self.colours).T.astype(float), classes, scatter, PIXELS)
+
+    def verdicts(self, classes: Mixtures, chosen: Array) -> Array:
+        costs = self.backend.gaussians.class_costs(self.colours, classes.components)
+        costs = classes.least(self.backend.download(costs)[:, chosen], np)
+        return np.minimum((costs - costs.min(0)) / np.float32(NAT), COLOUR_LIMIT)[None]
+
+
+class TextureLevel(Level):
+    """Its two verdicts come from the sites round a pixel, and from their surroundings."""
+
+    def __init__(
+        self, parts: list[Described], classes: Array, index: int, site: int, backend: Backend
+    ) -> None:
+        self.parts, self.site, self.backend = parts, site, backend
+        recipe, levels = (HALVES, CELLS)[index], [part.textures[index] for part in parts]
+        grids = [backend.download(sites.features) for sites in levels]
+        here = np.hstack([interpolated(g, site, p.points.pixels) for g, p in zip(grids, parts)])
+        there = np.hstack([interpolated(g, site, p.nearby) for g, p in zip(grids, parts)])
+        steps = (here - there).T[:: 1 + here.shape[1] // MAX_PAIRS] / np.float32(2**0.5)
+        basis = features.undirected(len(here)) if index == 0 else np.eye(len(here))
+        centre = here.mean(1).round()
+        here -= centre[:, None]
+        within = _within(steps @ basis.T)
+        axes = metric.discriminants(within, basis @ (here @ here.T) @ basis.T / here.shape[1])[0]
+        axes = axes[: recipe.dimensions]
+        self.projection, noise = projections.rounded(axes @ basis, here, centre, RIDGE)
+        self.sites = [
+            sites._replace(features=backend.texture.project(sites.features, self.projection))
+            for sites in levels
+        ]
+        matrix = self.projection.affine()[:, :-1].astype(float)
+        scatter = Scatter(matrix @ basis.T @ within @ basis @ matrix.T, noise)
+        super().__init__((matrix @ here).T, classes, scatter, recipe)
+
+    def verdicts(self, classes: Mixtures, chosen: Array) -> Array:
+        found = []
+        for part, sites in zip(self.parts, self.sites, strict=True):
+            pixels, chosen = (
+                part.points.pixels[chosen[: len(part.nearby)]],
+                chosen[len(part.nearby) :],
+            )
+            if len(pixels):
+                own, around = map(
+                    self.backend.download, classifier.surprises(sites, classes, self.backend)
+                )
+                found.append(
+                    [
+                        interpolated(own, self.site, pixels),
+                        interpolated(around, 2 * self.site, pixels),
+                    ]
+                )
+        return np.concatenate(found, 2) / np.float32(classifier.SURPRISE_NAT)
+
+
+def _within(steps: Array) -> Array:
+    """The covariance within a class. Equal sites, as in a flat background, say nothing of it."""
+    return metric.within_covariance(steps[steps.any(1)], RIDGE, SHRINK)

@@ -1,0 +1,35 @@
+"""How much each level's verdict counts: a logistic regression on strokes that were left out."""
+
+import numpy as np
+
+from gpuseg.base.arrays import Array
+
+STIFFNESS = 0.2  # of the pull towards the usual weights, as three folds are little to go by
+LEAST_WEIGHT = 0.02  # so that every level can still break a tie
+NEWTON_STEPS = 5
+
+
+def softmin(costs: Array) -> Array:
+    """The probabilities (K, n) that costs in nats stand for."""
+    odds = np.exp(costs.min(0) - costs)
+    return odds / odds.sum(0)
+
+
+def fit(verdicts: Array, truth: Array, usual: Array) -> Array:
+    """The weights (V,) of costs (V, K, n) under which the true classes (n,) are likeliest.
+
+    Every class counts alike, however many points it has.
+    """
+    counts = np.bincount(truth)
+    shares = (1 / (counts[truth] * np.count_nonzero(counts))).astype(np.float32)
+    own, flat = verdicts[:, truth, np.arange(len(truth))], verdicts.reshape(len(verdicts), -1)
+    weights = usual
+    for _ in range(NEWTON_STEPS):
+        beliefs = softmin((weights.astype(np.float32) @ flat).reshape(verdicts.shape[1:]))
+        expected = np.einsum("vkn,kn->vn", verdicts, beliefs)
+        slope = (own - expected) @ shares + 2 * STIFFNESS * (weights - usual)
+        curvature = (flat * (beliefs * shares).ravel()) @ flat.T - (expected * shares) @ expected.T
+        free = (weights > LEAST_WEIGHT) | (slope < 0)
+        curvature = curvature * np.outer(free, free) + 2 * STIFFNESS * np.eye(len(usual))
+        weights = np.maximum(weights - np.linalg.solve(curvature, slope * free), LEAST_WEIGHT)
+    return weights
