@@ -8,10 +8,11 @@ from gpuseg.base.operands.gaussians import (
     TABLE_SHIFT,
     Gaussians,
     affine_maps,
-    with_ones,
 )
 
 STRIP = 1 << 13  # sites per matrix product, to stay in the cache
+RESIDUALS, LEAST_SITES = 1 << 17, 128  # worked on at a time, likewise
+BAND = 8  # rows of the classes' maps in one product
 
 
 def class_statistics(features: Array, weights: Array) -> Array:
@@ -36,19 +37,28 @@ def class_statistics(features: Array, weights: Array) -> Array:
 
 def class_costs(features: Array, classes: Gaussians) -> Array:
     """Return the cost (K, ...) int16 of each site's features (d, ...) int16 under each class."""
-    flat = features.reshape(len(features), -1)
-    costs = np.empty((len(classes.offset), flat.shape[1]), np.int16)
-    maps = affine_maps(classes)
-    for start in range(0, flat.shape[1], STRIP):
-        x = with_ones(flat[:, start : start + STRIP])
-        for k, affine in enumerate(maps):
-            costs[k, start : start + STRIP] = cost_of(x, affine, classes.table) + classes.offset[k]
-    return costs.reshape(-1, *features.shape[1:])
+    flat, (count, d) = features.reshape(len(features), -1), classes.centre.shape
+    costs = np.empty((count, flat.shape[1]), np.int16)
+    # With the constant first, a band of rows of all the triangular maps needs only leading columns.
+    maps = np.roll(affine_maps(classes), 1, 2).swapaxes(0, 1)
+    tops = range(0, d, BAND)
+    bands = [np.concatenate(maps[top : top + BAND, :, : top + BAND + 1]) for top in tops]
+    step = max(LEAST_SITES, RESIDUALS // max(1, count * d))
+    x = np.ones((d + 1, step), np.float32)
+    for start in range(0, flat.shape[1], step):
+        some = x[:, : flat.shape[1] - start]
+        some[1:] = flat[:, start : start + step]
+        residuals = np.empty((d * count, some.shape[1]), np.float32)
+        for top, band in zip(tops, bands, strict=True):
+            np.matmul(band, some[: band.shape[1]], out=residuals[top * count :][: len(band)])
+        found = cost_of(residuals.reshape(d, -1), classes.table).reshape(count, some.shape[1])
+        np.add(found, classes.offset[:, None], out=costs[:, start : start + step])
+    return costs.reshape(count, *features.shape[1:])
 
 
-def cost_of(x: Array, affine: Array, table: Array) -> Array:
-    """One class's cost of the sites `x` from `with_ones`, without its offset."""
-    residual = affine @ x
-    np.rint(residual, out=residual).clip(-MAX_RESIDUAL, MAX_RESIDUAL, out=residual)
-    distance = np.einsum("ij,ij->j", residual, residual).astype(np.intp)
-    return table.take(distance >> TABLE_SHIFT, mode="clip")
+def cost_of(residuals: Array, table: Array) -> Array:
+    """The costs, without any offset, of whitened residuals (d, n) float32, which it overwrites."""
+    np.rint(residuals, out=residuals).clip(-MAX_RESIDUAL, MAX_RESIDUAL, out=residuals)
+    distance = np.einsum("ij,ij->j", residuals, residuals).astype(np.int32)
+    distance >>= TABLE_SHIFT
+    return table.take(distance, mode="clip")

@@ -1,5 +1,8 @@
 """The texture energies of square cells, and their projection onto a few axes."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from gpuseg.base.arrays import Array
@@ -27,8 +30,9 @@ def energies(planes: Array, step: int, out: Array) -> None:
         padded[:, 1 : rows + 1, 1 : width + 1] = planes[:, top : top + rows]
         padded[:, rows + 1, 1 : width + 1] = planes[:, min(top + rows, height - 1)]
         padded[:, :, 0], padded[:, :, width + 1] = padded[:, :, 1], padded[:, :, width]
-        maps = responses(padded.reshape(count, -1), pitch, 1, scratch[:, : rows * pitch])
-        columns = maps.reshape(len(maps), -1, step, pitch).sum(2, dtype=np.int16)
+        at = partial(_shifted, padded.reshape(count, -1), pitch, rows * pitch)
+        maps = responses(at, scratch[:, : rows * pitch])
+        columns = row_sums(maps.reshape(len(maps), -1, step, pitch))
         sums = _run_sums(columns, step)[:, :, : width // step]
         out[:, top // step : (top + rows) // step] = log_energy(sums, step)
 
@@ -43,20 +47,15 @@ def project(features: Array, projection: Projection) -> Array:
     return result.reshape(-1, *features.shape[1:])
 
 
-def responses(padded: Array, down: int, across: int, scratch: Array) -> Array:
-    """Filter flattened planes (P, m) with a one-pixel border; no response exceeds 2046.
+def responses(at: Callable[[int, int], Array], scratch: Array) -> Array:
+    """Filter some pixels; no response exceeds 2046.
 
-    A pixel's neighbours lie `down` and `across` places away. `scratch` (RESPONSES + P + 1, n) has
-    two spare rows, and the rest are returned. For the first plane they are the sizes of the first
-    (0..3) and second (4..7) differences along the rows, the columns and both diagonals, and of the
-    difference of the last two (8), then how far the 4-neighbours rise above the pixel (9) and fall
-    below it (10). For each other plane: the size of its gradient.
+    `at(y, x)` gives the planes (P, ...) of their neighbours so far down and across. `scratch`
+    (RESPONSES + P + 1, ...) has two spare rows, and the rest are returned. For the first plane they
+    are the sizes of the first (0..3) and second (4..7) differences along the rows, the columns and
+    both diagonals, and of the difference of the last two (8), then how far the 4-neighbours rise
+    above the pixel (9) and fall below it (10). For each other plane: the size of its gradient.
     """
-
-    def at(y: int, x: int) -> Array:
-        start = (y + 1) * down + (x + 1) * across
-        return padded[:, start : start + scratch.shape[1]]
-
     maps, (twice, spare) = scratch[:-2], scratch[-2:]
     centre = at(0, 0)[0]
     np.add(centre, centre, out=twice)
@@ -80,7 +79,19 @@ def responses(padded: Array, down: int, across: int, scratch: Array) -> Array:
 
 def log_energy(sums: Array, step: int) -> Array:
     """The `logarithm` of a cell's mean response plus NOISE_FLOOR, from its sum."""
-    return logarithm(sums.astype(np.int32) + NOISE_FLOOR * step * step, step * step)
+    return logarithm(sums + NOISE_FLOOR * step * step, step * step)
+
+
+def row_sums(rows: Array) -> Array:
+    """Add up (..., step, n) int16 along its rows."""
+    if rows.shape[-2] == 2:
+        return rows[..., 0, :] + rows[..., 1, :]
+    return rows.sum(-2, dtype=np.int16)
+
+
+def _shifted(flat: Array, pitch: int, size: int, y: int, x: int) -> Array:
+    start = (y + 1) * pitch + x + 1
+    return flat[:, start : start + size]
 
 
 def _run_sums(columns: Array, step: int) -> Array:
