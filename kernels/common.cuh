@@ -12,6 +12,7 @@ using i64 = long long;
 using u64 = unsigned long long;
 
 constexpr int TOP_LEVEL = 1023;  // as in gpuseg/base/operands/levels.py
+constexpr int MIX_SHIFT = 11;    // as in gpuseg/base/operands/linear.py
 constexpr u32 FULL_WARP = 0xffffffffu;
 
 // N values that are loaded or stored in one instruction.
@@ -19,6 +20,19 @@ template <class T, int N>
 struct alignas(sizeof(T) * N) Run {
     T at[N];
 };
+
+// Stores values in 0..32767 as one run.
+template <int N>
+__device__ __forceinline__ void store_run(const int (&values)[N], Run<i16, N>* target) {
+    if constexpr (N == 1) {
+        target->at[0] = (i16)values[0];
+    } else {
+        Run<u32, N / 2> words;
+#pragma unroll
+        for (int i = 0; i < N / 2; ++i) words.at[i] = values[2 * i] + (values[2 * i + 1] << 16);
+        *(Run<u32, N / 2>*)target = words;
+    }
+}
 
 // This thread's place among all those along x.
 __device__ __forceinline__ i64 thread_index() { return (i64)blockIdx.x * blockDim.x + threadIdx.x; }

@@ -1,7 +1,7 @@
 // Weighted means across bands and across space: the kernels of gpuseg/backends/numpy/linear.py.
 //
-// mix: a thread reads one pixel's bands and sums every plane at once. For RGB that is 12 bytes and
-// 24 multiplications a pixel, a floor of 0.004 ns.
+// mix: a thread reads the bands of RUN pixels and sums up to ROOM planes at once. For RGB that is
+// 12 bytes and 9 multiplications a pixel, a floor of 0.004 ns.
 //
 // blur_across and blur_down: a thread takes one site of every plane, with its neighbours from the
 // cache. The first leaves exact sums along rows, the weights' own last; the second sums those down
@@ -9,26 +9,30 @@
 // planes and 7 taps at one site in 16 pixels, a floor of 0.007 ns a pixel.
 #include "common.cuh"
 
-constexpr int MAX_PLANES = 8;
-constexpr int MIX_SHIFT = 11;
-
-__global__ void mix(const i16* __restrict__ levels,  // (bands, n)
-                    i64 n, int bands,
-                    const int* __restrict__ matrix,  // (bands + 1, MAX_PLANES)
+template <int ROOM, int RUN>
+__global__ void mix(const i16* __restrict__ levels,  // (bands, runs * RUN)
+                    i64 runs, int bands,
+                    const int* __restrict__ matrix,  // (bands + 1, ROOM)
                     int count,
-                    i16* __restrict__ planes) {  // (count, n)
-    const i64 pixel = (i64)blockIdx.x * blockDim.x + threadIdx.x;
-    if (pixel >= n) return;
-    int sums[MAX_PLANES] = {};
-#pragma unroll 4
-    for (int band = 0; band <= bands; ++band) {
-        const int level = band < bands ? levels[band * n + pixel] : 1;
+                    i16* __restrict__ planes) {  // (count, runs * RUN)
+    const i64 run = thread_index();
+    if (run >= runs) return;
+    int sums[ROOM][RUN];
 #pragma unroll
-        for (int p = 0; p < MAX_PLANES; ++p) sums[p] += matrix[band * MAX_PLANES + p] * level;
+    for (int i = 0; i < ROOM * RUN; ++i) sums[i / RUN][i % RUN] = matrix[bands * ROOM + i / RUN];
+#pragma unroll 1
+    for (int band = 0; band < bands; ++band) {
+        const auto level = ((const Run<u16, RUN>*)levels)[band * runs + run];
+#pragma unroll
+        for (int i = 0; i < ROOM * RUN; ++i)
+            sums[i / RUN][i % RUN] += matrix[band * ROOM + i / RUN] * level.at[i % RUN];
     }
 #pragma unroll
-    for (int p = 0; p < MAX_PLANES; ++p)
-        if (p < count) planes[p * n + pixel] = (i16)(sums[p] >> MIX_SHIFT);
+    for (int p = 0; p < ROOM; ++p) {
+#pragma unroll
+        for (int i = 0; i < RUN; ++i) sums[p][i] >>= MIX_SHIFT;
+        if (p < count) store_run(sums[p], (Run<i16, RUN>*)planes + p * runs + run);
+    }
 }
 
 __global__ void blur_across(const i16* __restrict__ planes,  // (count, height, width)

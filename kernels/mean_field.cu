@@ -1,103 +1,175 @@
 // Mean-field smoothing: the kernels of gpuseg/backends/numpy/mean_field.py.
 //
-// evidence, beliefs and winners: a thread takes one cell through every class; passes after the
-// first find their values in the cache. blur: a thread walks down RUN rows of one column of one
-// plane, and keeps the last rows' sums in registers.
-//
-// A class of a cell moves 4 to 6 bytes in each, with 10 to 40 operations. The eight launches that
-// smooth 12 classes move 7 bytes a pixel: a floor of 0.002 ns.
+// A thread takes RUN cells of one column through every class, and blurs as it reads: its
+// neighbours come from the cache, and so do its own values in the passes after the first. A class of
+// a cell moves 4 to 6 bytes in each launch, and instructions set the floor.
 #include "common.cuh"
 
 constexpr int CERTAIN = 127;
 constexpr int WEIGHT_SHIFT = 6;
 constexpr int REACH = 127;
-constexpr int RUN = 16;
+constexpr int RUN = 4;
 
-__global__ void evidence(const i16* __restrict__ costs,  // (count, cells)
-                         i64 cells, int count, int limit,
-                         const u8* __restrict__ trust,  // (cells,), or null
-                         i16* __restrict__ excess) {    // (count, cells)
-    const i64 cell = thread_index();
-    if (cell >= cells) return;
-    int least = costs[cell];
-    for (int k = 1; k < count; ++k) least = min(least, (int)costs[k * cells + cell]);
-    const int share = trust ? trust[cell] : 16;
-    for (int k = 0; k < count; ++k)
-        excess[k * cells + cell] = (i16)(min(costs[k * cells + cell] - least, limit) * share >> 4);
+// A thread's cells with RADIUS more all round, as places from its first cell. Edges repeat outwards.
+template <int RADIUS>
+struct Column {
+    static constexpr int TALL = RUN + 2 * RADIUS, WIDE = 1 + 2 * RADIUS;
+    i64 cells, first;
+    int length;  // how many of its cells lie in the grid
+    int rows[TALL], columns[WIDE];
+
+    __device__ __forceinline__ Column(int height, int width) : cells((i64)height * width) {
+        const int top = thread_index() / width * RUN, x = thread_index() % width;
+        first = (i64)top * width + x, length = height - top;
+#pragma unroll
+        for (int i = 0; i < TALL; ++i) rows[i] = min(max(i - RADIUS, -top), length - 1) * width;
+#pragma unroll
+        for (int i = 0; i < WIDE; ++i) columns[i] = min(max(i - RADIUS, -x), width - 1 - x);
+    }
+
+    __device__ __forceinline__ int own(int i) const { return rows[RADIUS + i]; }
+
+    // The binomial means of value(y, x), which is at rows[y] + columns[x].
+    template <class Value>
+    __device__ __forceinline__ void blur(Value value, int (&means)[RUN]) const {
+        const int TAPS[5] = {1, 2 * RADIUS, RADIUS == 1 ? 1 : 6, 4, 1};
+        int across[TALL] = {};
+#pragma unroll
+        for (int i = 0; i < TALL * WIDE; ++i)
+            across[i / WIDE] += TAPS[i % WIDE] * value(i / WIDE, i % WIDE);
+#pragma unroll
+        for (int i = 0; i < RUN; ++i) {
+            int total = (1 << 4 * RADIUS) / 2;
+#pragma unroll
+            for (int y = 0; y < WIDE; ++y) total += TAPS[y] * across[i + y];
+            means[i] = total >> 4 * RADIUS;
+        }
+    }
+
+    // `plane` points at the thread's first cell, here and below.
+    __device__ __forceinline__ void blur_plane(const i16* plane, int (&means)[RUN]) const {
+        blur([&](int y, int x) { return plane[rows[y] + columns[x]]; }, means);
+    }
+
+    template <class T>
+    __device__ __forceinline__ void store(const int (&values)[RUN], T* plane) const {
+#pragma unroll
+        for (int i = 0; i < RUN; ++i)
+            if (i < length) plane[own(i)] = (T)values[i];
+    }
+
+    __device__ __forceinline__ void score(const i16* support, int weight, const i16* against, int k,
+                                          int (&scores)[RUN]) const {
+        blur_plane(support + k * cells + first, scores);
+#pragma unroll
+        for (int i = 0; i < RUN; ++i) {
+            scores[i] = scores[i] * weight >> WEIGHT_SHIFT;
+            if (against) scores[i] -= (against + k * cells + first)[own(i)];
+        }
+    }
+};
+
+template <int RADIUS>
+__global__ void evidence(const i16* __restrict__ costs,  // (count, height, width)
+                         int count, int height, int width, int limit,
+                         const u8* __restrict__ trust,  // (height, width), or null
+                         i16* __restrict__ excess) {    // as `costs`
+    const Column<RADIUS> column(height, width);
+    if (column.length <= 0) return;
+    constexpr int WIDE = Column<RADIUS>::WIDE, AREA = Column<RADIUS>::TALL * WIDE;
+    int places[AREA], least[AREA], share[AREA];
+#pragma unroll
+    for (int i = 0; i < AREA; ++i) {
+        places[i] = column.rows[i / WIDE] + column.columns[i % WIDE];
+        least[i] = 1 << 15, share[i] = trust ? trust[column.first + places[i]] : 16;
+    }
+#pragma unroll 1
+    for (i64 at = column.first; at < count * column.cells; at += column.cells) {
+#pragma unroll
+        for (int i = 0; i < AREA; ++i) least[i] = min(least[i], (int)(costs + at)[places[i]]);
+    }
+#pragma unroll 1
+    for (i64 at = column.first; at < count * column.cells; at += column.cells) {
+        int found[AREA], sums[RUN];
+#pragma unroll
+        for (int i = 0; i < AREA; ++i)
+            found[i] = min((costs + at)[places[i]] - least[i], limit) * share[i] >> 4;
+        column.blur([&](int y, int x) { return found[y * WIDE + x]; }, sums);
+#pragma unroll
+        for (int i = 0; i < RUN; ++i) sums[i] += RADIUS ? found[(RADIUS + i) * WIDE + RADIUS] : 0;
+        column.store(sums, excess + at);
+    }
 }
 
 template <int RADIUS>
-__global__ void blur(const i16* __restrict__ planes,  // (gridDim.y, height, width)
-                     int height, int width,
-                     i16* __restrict__ means) {  // the same
-    constexpr int SPAN = 2 * RADIUS + 1;
-    const int TAPS[5] = {1, 2 * RADIUS, RADIUS == 1 ? 1 : 6, 4, 1};
-    const i64 index = thread_index(), plane = (i64)blockIdx.y * height * width;
-    const int top = index / width * RUN, column = index % width;
-    if (top >= height) return;
-    int columns[SPAN], sums[SPAN] = {};
-#pragma unroll
-    for (int i = 0; i < SPAN; ++i) columns[i] = min(max(column + i - RADIUS, 0), width - 1);
-#pragma unroll
-    for (int y = -RADIUS; y < RUN + RADIUS; ++y) {
-        const i16* row = planes + plane + (i64)min(max(top + y, 0), height - 1) * width;
-        int across = 0, total = 1 << (4 * RADIUS - 1);
-#pragma unroll
-        for (int i = 0; i < SPAN; ++i) across += TAPS[i] * row[columns[i]];
-#pragma unroll
-        for (int i = 0; i < SPAN; ++i) {
-            sums[i] = i + 1 < SPAN ? sums[i + 1] : across;
-            total += TAPS[i] * sums[i];
-        }
-        const int done = top + y - RADIUS;
-        if (y >= RADIUS && done < height)
-            means[plane + (i64)done * width + column] = (i16)(total >> 4 * RADIUS);
+__global__ void blur(const i16* __restrict__ planes,  // (count, height, width)
+                     int count, int height, int width,
+                     i16* __restrict__ blurred) {  // the same
+    const Column<RADIUS> column(height, width);
+    if (column.length <= 0) return;
+#pragma unroll 1
+    for (i64 at = column.first; at < count * column.cells; at += column.cells) {
+        int means[RUN];
+        column.blur_plane(planes + at, means);
+        column.store(means, blurred + at);
     }
 }
-
-// One cell's scores.
-struct Scores {
-    const i16* __restrict__ support;
-    const i16* __restrict__ against;  // or null
-    i64 cells, cell;
-    int weight;
-
-    __device__ __forceinline__ int operator[](int k) const {
-        const i64 at = k * cells + cell;
-        return (support[at] * weight >> WEIGHT_SHIFT) - (against ? against[at] : 0);
-    }
-
-    // The best score, times 256, plus 255 less its class.
-    __device__ __forceinline__ int best(int count) const {
-        int key = -(1 << 30);
-        for (int k = 0; k < count; ++k) key = max(key, (*this)[k] * 256 + 255 - k);
-        return key;
-    }
-};
 
 __device__ __forceinline__ int falloff(int trail) {
     const int rest = max(REACH - trail, 0), squared = rest * rest >> 7;
     return squared * squared >> 7;
 }
 
-__global__ void beliefs(const i16* __restrict__ support,  // (count, cells)
+template <int RADIUS>
+__global__ void beliefs(const i16* __restrict__ support,  // (count, height, width)
+                        int count, int height, int width, int weight,
                         const i16* __restrict__ against,  // the same, or null
-                        i64 cells, int count, int weight,
-                        i16* __restrict__ shares) {  // (count, cells)
-    const Scores scores{support, against, cells, thread_index(), weight};
-    if (scores.cell >= cells) return;
-    const int best = scores.best(count) >> 8;
-    int total = 0;
-    for (int k = 0; k < count; ++k) total += falloff(best - scores[k]);
-    const int scale = (CERTAIN << 8) / total;
-    for (int k = 0; k < count; ++k)
-        shares[k * cells + scores.cell] = (i16)(falloff(best - scores[k]) * scale >> 8);
+                        i16* __restrict__ shares) {       // the same; it holds the scores at first
+    const Column<RADIUS> column(height, width);
+    if (column.length <= 0) return;
+    int values[RUN], best[RUN], total[RUN] = {};
+#pragma unroll
+    for (int i = 0; i < RUN; ++i) best[i] = -(1 << 15);
+#pragma unroll 1
+    for (int k = 0; k < count; ++k) {
+        column.score(support, weight, against, k, values);
+        column.store(values, shares + k * column.cells + column.first);
+#pragma unroll
+        for (int i = 0; i < RUN; ++i) best[i] = max(best[i], values[i]);
+    }
+#pragma unroll 1
+    for (i64 at = column.first; at < count * column.cells; at += column.cells) {
+#pragma unroll
+        for (int i = 0; i < RUN; ++i) total[i] += falloff(best[i] - (shares + at)[column.own(i)]);
+    }
+#pragma unroll
+    for (int i = 0; i < RUN; ++i) total[i] = (CERTAIN << 8) / max(total[i], 1);
+#pragma unroll 1
+    for (i64 at = column.first; at < count * column.cells; at += column.cells) {
+#pragma unroll
+        for (int i = 0; i < RUN; ++i)
+            values[i] = falloff(best[i] - (shares + at)[column.own(i)]) * total[i] >> 8;
+        column.store(values, shares + at);
+    }
 }
 
-__global__ void winners(const i16* __restrict__ support,  // (count, cells)
+template <int RADIUS>
+__global__ void winners(const i16* __restrict__ support,  // (count, height, width)
+                        int count, int height, int width, int weight,
                         const i16* __restrict__ against,  // the same, or null
-                        i64 cells, int count, int weight,
-                        u8* __restrict__ labels) {  // (cells,)
-    const Scores scores{support, against, cells, thread_index(), weight};
-    if (scores.cell < cells) labels[scores.cell] = (u8)(255 - (scores.best(count) & 255));
+                        u8* __restrict__ labels) {        // (height, width)
+    const Column<RADIUS> column(height, width);
+    if (column.length <= 0) return;
+    int scores[RUN], best[RUN];  // the best score, times 256, plus 255 less its class
+#pragma unroll
+    for (int i = 0; i < RUN; ++i) best[i] = -(1 << 30);
+#pragma unroll 1
+    for (int k = 0; k < count; ++k) {
+        column.score(support, weight, against, k, scores);
+#pragma unroll
+        for (int i = 0; i < RUN; ++i) best[i] = max(best[i], scores[i] * 256 + 255 - k);
+    }
+#pragma unroll
+    for (int i = 0; i < RUN; ++i) best[i] = 255 - (best[i] & 255);
+    column.store(best, labels + column.first);
 }

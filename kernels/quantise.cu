@@ -2,10 +2,11 @@
 //
 // quantise_packed: one thread converts a run of 8 pixels of an interleaved 8- or 16-bit image,
 // with wide loads and one 16-byte store a band. quantise: one thread converts one pixel, for any
-// type and strides.
+// type and strides. mixed: one thread takes 8 x 8 pixels, a run at a time, to planes and their
+// three halvings, so that no level reaches memory and no plane is read back.
 //
-// A band of a pixel costs its own bytes in, 2 bytes out and about 7 operations. For 8-bit RGB that
-// is 9 bytes and 21 operations, so memory sets the floor: 3 ps a pixel at 3 TB/s.
+// A band of a pixel costs its own bytes in, 2 bytes out and about 7 operations. For 8-bit RGB
+// `mixed` moves 11 bytes a pixel, and memory sets the floor: 4 ps at 3 TB/s.
 #include "common.cuh"
 
 constexpr int RUN = 8;  // pixels
@@ -175,6 +176,81 @@ __global__ void quantise_packed(
 #pragma unroll
                 for (int i = 0; i < RUN; ++i)
                     if (x + i < padded_width) target[i] = i16(level[i]);
+            }
+        }
+    }
+}
+
+// Passed by value, so that every number in it is an operand from the constant bank.
+template <int BANDS>
+struct Mixing {
+    float low[BANDS], gain[BANDS];
+    int matrix[BANDS][BANDS + 1];  // the first `count` rows, each with its offset last
+};
+
+// One plane of a square at every size. Each size keeps its upper row's sums for the lower one.
+template <int N>
+struct Halver {
+    int upper[N / 2] = {};
+    Halver<N / 2> coarser;
+
+    // Stores `run` at row y of a plane with `runs` to a row, and goes on to the next size.
+    __device__ __forceinline__ void put(const int (&run)[N], i16* const* sizes, i64 y, int runs,
+                                        int column) {
+        store_run(run, (Run<i16, N>*)sizes[0] + y * runs + column);
+        if (!sizes[1]) return;
+        int means[N / 2];
+#pragma unroll
+        for (int i = 0; i < N / 2; ++i) {
+            const int pair = run[2 * i] + run[2 * i + 1];
+            means[i] = (upper[i] + pair + 2) >> 2, upper[i] = pair;
+        }
+        if (y & 1) coarser.put(means, sizes + 1, y >> 1, runs, column);
+    }
+};
+
+template <>
+struct Halver<1> {
+    __device__ __forceinline__ void put(const int (&run)[1], i16* const* sizes, i64 y, int runs,
+                                        int column) {
+        sizes[0][y * runs + column] = (i16)run[0];
+    }
+};
+
+template <class T, int BANDS>
+__global__ void mixed(
+    const T* __restrict__ values, i64 row_stride, const Mixing<BANDS> mixing,
+    int count, int height, int width, int padded_height, int padded_width,
+    i16* planes,                                // (count, padded_height, padded_width)
+    i16* halves, i16* quarters, i16* eighths    // or null from some size on
+) {
+    const int column = blockIdx.x * blockDim.x + threadIdx.x, runs = padded_width / RUN;
+    if (column >= runs) return;
+    i16* const sizes[] = {planes, halves, quarters, eighths};
+    Halver<RUN> halvers[BANDS];
+    for (int top = first_row() * RUN; top < padded_height; top += row_step() * RUN) {
+#pragma unroll 1
+        for (int y = top; y < top + RUN; ++y) {
+            u32 words[RUN * BANDS * sizeof(T) / 4];
+            load_run<T, BANDS>(values + mirrored(y, height) * row_stride, column * RUN, width, words);
+            int levels[RUN * BANDS];
+#pragma unroll
+            for (int i = 0; i < RUN * BANDS; ++i)
+                levels[i] = level_of<float>(unpack<T>(words, i), mixing.low[i % BANDS],
+                                            mixing.gain[i % BANDS]);
+#pragma unroll
+            for (int p = 0; p < BANDS; ++p) {
+                if (p >= count) break;
+                int run[RUN];
+#pragma unroll
+                for (int i = 0; i < RUN; ++i) {
+                    int sum = mixing.matrix[p][BANDS];
+#pragma unroll
+                    for (int band = 0; band < BANDS; ++band)
+                        sum += mixing.matrix[p][band] * levels[i * BANDS + band];
+                    run[i] = sum >> MIX_SHIFT;
+                }
+                halvers[p].put(run, sizes, (i64)p * padded_height + y, runs, column);
             }
         }
     }

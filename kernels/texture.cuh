@@ -42,11 +42,14 @@ __device__ __forceinline__ void for_each_pixel(const Plane& plane, int top, int 
     }
 }
 
+__device__ __forceinline__ int logarithm(u32 value) {
+    return (__float_as_int((float)value) >> 17) - LOG_STEPS * 127;
+}
+
 template <int STEP>
 __device__ __forceinline__ int log_energy(u32 sum) {
     constexpr int LOG_AREA = STEP == 8 ? 6 : STEP == 4 ? 4 : 2;
-    const float floored = (float)(sum + NOISE_FLOOR * STEP * STEP);
-    return (__float_as_int(floored) >> 17) - LOG_STEPS * (127 + LOG_AREA);
+    return logarithm(sum + NOISE_FLOOR * STEP * STEP) - LOG_STEPS * LOG_AREA;
 }
 
 // The first plane's energies. __sad(a, b, c) is |a - b| + c in one instruction.

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from gpuseg.backends import probe
 from gpuseg.backends.base import Backend, BackendError
+from gpuseg.base.arrays import Array, on_device
 
-__all__ = ["NAMES", "Backend", "BackendError", "Choice", "chosen", "get"]
+__all__ = ["NAMES", "Backend", "BackendError", "Choice", "chosen", "get", "of"]
 
 NAMES = ("cuda", "numpy")
 SETTING = "GPUSEG_BACKEND"
@@ -41,6 +42,11 @@ def get(name: str | None = None) -> Backend:
     import cupy
 
     return _cuda(cupy.cuda.runtime.getDevice())
+
+
+def of(array: Array) -> Backend:
+    """The backend that holds `array`."""
+    return get("cuda" if on_device(array) else "numpy")
 
 
 def _choose() -> Choice:

@@ -32,6 +32,7 @@ class Backend(ABC):
             disparity,
             gabor,
             gaussians,
+            holes,
             icm,
             linear,
             mean_field,

@@ -1,17 +1,31 @@
 """From a tile's bands to planes of brightness and hues, with the holes filled."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gpuseg import backends
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.levels import TOP_LEVEL
-from gpuseg.base.operands.linear import FULL_WEIGHT, MIX_SHIFT
+from gpuseg.base.operands.linear import MIX_SHIFT
 from gpuseg.methods import holes
 from gpuseg.methods.base import Tile
 
 OPPONENTS = {2: [(1, -1)], 3: [(1, 0, -1), (-1, 2, -1)]}  # few bands need no choice of hues
+
+
+@dataclass(frozen=True)
+class HalvedTile(Tile):
+    """A tile of planes with no hole, that came with some of their halvings."""
+
+    pyramid: tuple[Array, ...] = ()  # the planes first
+
+
+def halvings(tile: Tile, planes: Array) -> tuple[Array, ...]:
+    """`planes`, and those of their halvings that came with the tile."""
+    known = isinstance(tile, HalvedTile) and tile.pyramid[0] is planes
+    return tile.pyramid if known else (planes,)  # type: ignore[attr-defined]
 
 
 def fit_mixing(colours: Array, count: int, gain: int) -> Array:
@@ -38,14 +52,8 @@ def mixed(tile: Tile, mixing: Array, block: int, taps: Array, backend: Backend) 
     planes = holes.filled(tile, block, backend)
     if not tile.mixed:
         planes = mix(planes, mixing, backend)
-    if tile.valid is None:
-        return planes
-    shares = valid_shares(tile.valid, block)
-    empty = backend.xp.nonzero(shares == 0)
-    if len(empty[0]):
-        around = backend.linear.blur(shrunk(planes, block, backend), taps, shares)
-        planes = planes.copy() if planes is tile.levels else planes
-        holes.blocks(planes, block)[empty] = around.transpose(1, 2, 0)[empty][:, :, None, None]
+    if tile.valid is not None:
+        backend.holes.flood(planes, backend.holes.shares(tile.valid, block), taps)
     return planes
 
 
@@ -67,16 +75,18 @@ def mix(levels: Array, mixing: Array, backend: Backend) -> Array:
     """Weighted sums of planes in 0..TOP_LEVEL, each raised just enough never to be negative."""
     if mixing.tolist() == [[1 << MIX_SHIFT]]:
         return levels
-    offsets = -TOP_LEVEL * np.minimum(mixing, 0).sum(1, dtype=np.int32, keepdims=True)
-    return backend.linear.mix(levels, np.hstack([mixing, offsets]))
+    return backend.linear.mix(levels, with_offsets(mixing))
+
+
+def with_offsets(mixing: Array) -> Array:
+    """The matrix that `linear.mix` takes for `mix`."""
+    rows = [[*row, -TOP_LEVEL * sum(w for w in row if w < 0)] for row in mixing.tolist()]
+    return np.array(rows, np.int32)
 
 
 def valid_shares(valid: Array, side: int) -> Array:
     """Each block's valid share in 0..FULL_WEIGHT, rounded up so that only an empty one has 0."""
-    shares = valid * np.uint8(FULL_WEIGHT)
-    for _ in range(side.bit_length() - 1):
-        shares = (holes.quad_sums(shares) + 3) >> 2
-    return shares
+    return backends.of(valid).holes.shares(valid, side)
 
 
 def shrunk(planes: Array, factor: int, backend: Backend) -> Array:
@@ -88,4 +98,12 @@ def shrunk(planes: Array, factor: int, backend: Backend) -> Array:
 
 def grown(planes: Array, factor: int) -> Array:
     """Repeat each value of the last two axes `factor` times each way."""
-    return planes.repeat(factor, -1).repeat(factor, -2) if factor > 1 else planes
+    if factor == 1:
+        return planes
+    if planes.itemsize * factor > 8:
+        return planes.repeat(factor, -1).repeat(factor, -2)
+    # A value and its copies along the row are one word.
+    size = planes.itemsize
+    words = planes.view(f"u{size}").astype(f"u{size * factor}", order="C")
+    words *= sum(1 << 8 * size * copy for copy in range(factor))
+    return words.repeat(factor, -2).view(planes.dtype)

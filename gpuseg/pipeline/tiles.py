@@ -8,11 +8,11 @@ import numpy as np
 
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array, round_up
-from gpuseg.base.sources import NoValidPixelError, Source
+from gpuseg.base.sources import NoValidPixelError, Pixels, Source
 from gpuseg.base.streams import LabelStream
 from gpuseg.base.threads import ordered_map, serial_blas
 from gpuseg.base.windows import Window, cover
-from gpuseg.methods.base import Classifier
+from gpuseg.methods.base import Classifier, Tile
 from gpuseg.pipeline.value_map import ValueMap
 
 SMALLEST_TILE = 128  # below this the halo is most of a tile, and splitting frees no memory
@@ -58,12 +58,21 @@ class Labeller:
         settings = {"method": fitted.method, "scale": fitted.scale, "n_classes": fitted.n_classes}
         return LabelStream(source.shape[:2], fitted.n_classes, tiles, source, settings)
 
+    def tile(self, pixels: Pixels, window: Window, backend: Backend) -> Tile:
+        """A window's pixels for the classifier. One that has a `mixing` may get them as planes."""
+        fitted, origin = self.classifier, window[:2]
+        if (mixing := getattr(fitted, "mixing", None)) is None:
+            return self.value_map.apply(pixels, fitted.align, backend, origin)
+        return self.value_map.apply_mixed(
+            pixels, fitted.align, backend, origin, mixing, fitted.scale
+        )
+
     def _label_whole(self, source: Source, window: Window, backend: Backend) -> Array:
         outer = self.context(window, source.shape[:2])
         pixels, core = source.read(outer), window.within(outer).slices
         if isinstance(pixels.valid, np.ndarray) and not pixels.valid[core].any():
             return backend.xp.zeros(window.shape, np.uint8)
-        tile = self.value_map.apply(pixels, self.classifier.align, backend, outer[:2])
+        tile = self.tile(pixels, outer, backend)
         del pixels
         with serial_blas():
             labels = self.classifier.label(tile, backend)

@@ -1,7 +1,7 @@
 """The map from pixel values to small integers, which makes depth and gain irrelevant."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array, round_up
 from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.base.sources import Pixels
+from gpuseg.methods import planes
 from gpuseg.methods.base import Tile
 from gpuseg.pipeline import extremes
 from gpuseg.pipeline.extremes import TAIL
@@ -22,6 +23,7 @@ ROUNDING = 0.501
 RUNGS, WOBBLE = 256, 0.1  # 8-bit values in any units: so many, this near to evenly spaced
 # Values saturate beyond FARTHEST and a range is at least NARROWEST, so that nothing overflows.
 FARTHEST, NARROWEST = 1e307, 1e-305
+FUSED_SIDE = 8  # pixels of the squares that `quantise.mixed` works on
 
 
 @dataclass(frozen=True)
@@ -88,18 +90,12 @@ class ValueMap:
         self, pixels: Pixels, align: int, backend: Backend, origin: tuple[int, int] = (0, 0)
     ) -> Tile:
         """Move pixels to the backend as levels, padded to a multiple of `align`."""
-        values, valid = pixels
-        span = np.where(self.high > self.low, self.high - self.low, np.abs(self.low) + 1)
-        narrow = np.can_cast(values.dtype, np.float32) and ((span > 1e-20) & (span < 1e30)).all()
-        real = np.float32 if narrow else np.float64
-        gain = TOP_LEVEL / np.maximum(span, NARROWEST)
-        values = backend.upload(values)
+        values, valid = backend.upload(pixels.values), pixels.valid
         levels, valid = backend.quantise.quantise(
             values,
             None if valid is None else backend.upload(valid),
-            (self.low - ROUNDING / gain).astype(real),
-            gain.astype(real),
-            (round_up(values.shape[0], align), round_up(values.shape[1], align)),
+            *self._low_and_gain(values.dtype),
+            _padded(values.shape, align),
         )
         if self.fences is not None:
             least, most = backend.upload(self.fences)
@@ -112,6 +108,49 @@ class ValueMap:
                 levels, backend.xp.pad(extreme, room, "symmetric"), valid, backend
             )
         return Tile(levels, valid, origin)
+
+    def apply_mixed(
+        self,
+        pixels: Pixels,
+        align: int,
+        backend: Backend,
+        origin: tuple[int, int],
+        mixing: Array,
+        scale: int,
+    ) -> Tile:
+        """`apply` for a method that starts with `planes.mixed`, and halves the planes to `scale`.
+
+        Where there can be no hole to fill or value to mend first, all that is one operation.
+        """
+        whole = pixels.valid is None and pixels.values.dtype.kind != "f" and self.fences is None
+        if not whole or align % FUSED_SIDE:
+            return self.apply(pixels, align, backend, origin)
+        values = backend.upload(pixels.values)
+        pyramid = backend.quantise.mixed(
+            values,
+            *self._low_and_gain(values.dtype),
+            _padded(values.shape, align),
+            planes.with_offsets(mixing),
+            min(scale, FUSED_SIDE).bit_length() - 1,
+        )
+        return planes.HalvedTile(pyramid[0], None, origin, True, tuple(pyramid))
+
+    def _low_and_gain(self, dtype: np.dtype) -> tuple[Array, Array]:
+        return self._by_width[np.can_cast(dtype, np.float32)]
+
+    @cached_property
+    def _by_width(self) -> list[tuple[Array, Array]]:
+        """`quantise`'s low and gain, for values that need float64 and for those that do not."""
+        span = np.where(self.high > self.low, self.high - self.low, np.abs(self.low) + 1)
+        gain = TOP_LEVEL / np.maximum(span, NARROWEST)
+        low, narrow = self.low - ROUNDING / gain, ((span > 1e-20) & (span < 1e30)).all()
+        with np.errstate(over="ignore"):
+            reals = np.float64, np.float32 if narrow else np.float64
+            return [(low.astype(real), gain.astype(real)) for real in reals]
+
+
+def _padded(shape: tuple[int, ...], align: int) -> tuple[int, int]:
+    return round_up(shape[0], align), round_up(shape[1], align)
 
 
 def _robust_range(band: Array) -> tuple[float, float]:

@@ -6,7 +6,7 @@ import cupy
 import numpy as np
 
 from gpuseg.backends.cuda.launch import launch
-from gpuseg.backends.cuda.resident import resident
+from gpuseg.backends.cuda.resident import packed_once, resident
 from gpuseg.base.arrays import Array, round_up
 from gpuseg.base.operands.gaussians import Gaussians, affine_maps
 
@@ -55,6 +55,7 @@ def class_costs(features: Array, classes: Gaussians) -> Array:
     return costs
 
 
+@packed_once
 def on_device(classes: Gaussians) -> tuple[Array, np.int32, np.int32, Array, np.int32]:
     """The kernel arguments that make up the `Gaussians` of gaussians.cuh, uploaded once."""
     count, d = classes.centre.shape

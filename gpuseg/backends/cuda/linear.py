@@ -3,21 +3,29 @@
 import cupy
 import numpy as np
 
-from gpuseg.backends.cuda.launch import launch
+from gpuseg.backends.cuda.launch import launch, launch_over
 from gpuseg.backends.cuda.resident import resident
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.linear import MAX_PLANES
 
 THREADS = 256
-KERNELS = ("mix", "blur_across", "blur_down")
+RUN = 8  # pixels that a thread of `mix` takes, where they come in whole runs
+ROOMS = (1, 2, 3, 4, MAX_PLANES)  # planes that it has registers for
+KERNELS = (
+    *(f"mix<{room}, {RUN}>" for room in ROOMS),
+    *(f"mix<{MAX_PLANES}, 1>", "blur_across", "blur_down"),
+)
 
 
 def mix(levels: Array, matrix: Array) -> Array:
-    planes, n = cupy.empty((len(matrix), *levels.shape[1:]), np.int16), levels[0].size
-    padded = np.zeros((len(levels) + 1, MAX_PLANES), np.int32)
-    padded[:, : len(matrix)] = matrix.T
-    inputs = cupy.ascontiguousarray(levels), np.int64(n), np.int32(len(levels)), resident(padded)
-    launch("linear", "mix", (-(-n // THREADS),), (THREADS,), *inputs, np.int32(len(matrix)), planes)
+    count, levels = len(matrix), cupy.ascontiguousarray(levels)
+    planes, n = cupy.empty((count, *levels.shape[1:]), np.int16), levels.size // len(levels)
+    run = 1 if n % RUN or levels.data.ptr % (2 * RUN) else RUN
+    room = min(room for room in ROOMS if room >= count) if run > 1 else MAX_PLANES
+    padded = np.zeros((len(levels) + 1, room), np.int32)
+    padded[:, :count] = matrix.T
+    inputs = levels, np.int64(n // run), np.int32(len(levels)), resident(padded), np.int32(count)
+    launch_over(n // run, "linear", f"mix<{room}, {run}>", *inputs, planes)
     return planes
 
 

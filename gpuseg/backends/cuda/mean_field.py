@@ -6,37 +6,33 @@ import numpy as np
 from gpuseg.backends.cuda.launch import launch_over
 from gpuseg.base.arrays import Array
 
-RUN = 16  # as in the kernel
-KERNELS = ("evidence", "blur<1>", "blur<2>", "beliefs", "winners")
+RUN = 4  # as in the kernel
+KERNELS = (
+    *("evidence<0>", "evidence<1>", "blur<1>", "blur<2>"),
+    *(f"{kernel}<{radius}>" for kernel in ("beliefs", "winners") for radius in (0, 2)),
+)
 
 
-def evidence(costs: Array, limit: int, trust: Array | None) -> Array:
-    cells, excess = costs[0].size, cupy.empty(costs.shape, np.int16)
-    sizes = np.int64(cells), np.int32(len(costs)), np.int32(limit)
-    launch_over(cells, "mean_field", "evidence", costs, *sizes, trust, excess)
-    return excess
+def evidence(costs: Array, limit: int, trust: Array | None, radius: int = 0) -> Array:
+    excess = cupy.empty(costs.shape, np.int16)
+    return _launch(f"evidence<{radius}>", costs, excess, np.int32(limit), trust)
 
 
 def blur(planes: Array, radius: int) -> Array:
-    count, height, width = planes.shape
-    means = cupy.empty(planes.shape, np.int16)
-    arguments = planes, np.int32(height), np.int32(width), means
-    launch_over(
-        -(-height // RUN) * width, "mean_field", f"blur<{radius}>", *arguments, planes=count
-    )
-    return means
+    return _launch(f"blur<{radius}>", planes, cupy.empty(planes.shape, np.int16))
 
 
-def beliefs(support: Array, weight: int, against: Array | None) -> Array:
-    return _scored("beliefs", support, weight, against, cupy.empty(support.shape, np.int16))
+def beliefs(support: Array, weight: int, against: Array | None, radius: int = 0) -> Array:
+    shares = cupy.empty(support.shape, np.int16)
+    return _launch(f"beliefs<{radius}>", support, shares, np.int32(weight), against)
 
 
-def winners(support: Array, weight: int, against: Array | None) -> Array:
-    return _scored("winners", support, weight, against, cupy.empty(support.shape[1:], np.uint8))
+def winners(support: Array, weight: int, against: Array | None, radius: int = 0) -> Array:
+    labels = cupy.empty(support.shape[1:], np.uint8)
+    return _launch(f"winners<{radius}>", support, labels, np.int32(weight), against)
 
 
-def _scored(kernel: str, support: Array, weight: int, against: Array | None, out: Array) -> Array:
-    cells = support[0].size
-    sizes = np.int64(cells), np.int32(len(support)), np.int32(weight)
-    launch_over(cells, "mean_field", kernel, support, against, *sizes, out)
+def _launch(kernel: str, planes: Array, out: Array, *settings: object) -> Array:
+    threads = -(-planes.shape[1] // RUN) * planes.shape[2]
+    launch_over(threads, "mean_field", kernel, planes, *map(np.int32, planes.shape), *settings, out)
     return out

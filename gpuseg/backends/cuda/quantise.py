@@ -3,11 +3,15 @@
 import cupy
 import numpy as np
 
+from gpuseg.backends.cuda import linear
 from gpuseg.backends.cuda.launch import MAX_GRID, Strided, launch
+from gpuseg.backends.cuda.pyramid import halve
+from gpuseg.backends.cuda.resident import resident
 from gpuseg.base.arrays import Array
 
 BLOCK = (64, 4)
-RUN = 8  # pixels that a thread of quantise_packed converts
+RUN = 8  # pixels that a thread of quantise_packed converts, and the side of a square of `mixed`
+HALVINGS = 3  # of such a square
 PACKED_TYPES = ("u8", "u16")
 PACKED_BANDS = (1, 2, 3, 4, 8)  # grey, with alpha, RGB, RGBA or near infrared, and multispectral
 C_TYPES = {
@@ -17,7 +21,12 @@ C_TYPES = {
 }
 KERNELS = (
     *(f"quantise<{value}, {real}>" for value in C_TYPES.values() for real in ("float", "double")),
-    *(f"quantise_packed<{value}, {bands}>" for value in PACKED_TYPES for bands in PACKED_BANDS),
+    *(
+        f"{kernel}<{value}, {bands}>"
+        for kernel in ("quantise_packed", "mixed")
+        for value in PACKED_TYPES
+        for bands in PACKED_BANDS
+    ),
 )
 
 
@@ -32,16 +41,54 @@ def quantise(
     padded_valid = None if valid is None and values.dtype.kind != "f" else cupy.empty(shape, bool)
     inputs = (
         None if valid is None else cupy.ascontiguousarray(valid),
-        cupy.asarray(np.stack([low, gain])),
+        resident(np.array([low, gain])),
     )
-    interleaved = strides[1] == bands and (bands == 1 or strides[2] == 1)
-    if interleaved and value in PACKED_TYPES and bands in PACKED_BANDS and real == "float":
+    if _packed(values, low):
         kernel, run = f"quantise_packed<{value}, {bands}>", RUN
         strides, sizes = strides[:1], [height, width, *shape]
     else:
         kernel, run = f"quantise<{value}, {real}>", 1
         sizes = [height, width, bands, *shape]
-    grid = (-(-shape[1] // (run * BLOCK[0])), min(-(-shape[0] // BLOCK[1]), MAX_GRID[1]))
+    grid = _grid(shape[0], -(-shape[1] // run))
     arguments = (Strided(values), *strides, *inputs, *map(np.int32, sizes), levels, padded_valid)
     launch("quantise", kernel, grid, BLOCK, *arguments)
     return levels, padded_valid
+
+
+def mixed(
+    values: Array, low: Array, gain: Array, shape: tuple[int, int], matrix: Array, halvings: int
+) -> list[Array]:
+    (height, width, bands), count = values.shape, len(matrix)
+    if not _packed(values, low) or count > bands:
+        pyramid = [linear.mix(quantise(values, None, low, gain, shape)[0], matrix)]
+        for _ in range(halvings):
+            pyramid.append(halve(pyramid[-1]))
+        return pyramid
+    pyramid = [
+        cupy.empty((count, shape[0] >> n, shape[1] >> n), np.int16) for n in range(1 + halvings)
+    ]
+    fields = low.tobytes() + gain.tobytes() + matrix.tobytes()
+    launch(
+        "quantise",
+        f"mixed<{C_TYPES[values.dtype.str[1:]]}, {bands}>",
+        _grid(shape[0] // RUN, shape[1] // RUN),
+        BLOCK,
+        *(Strided(values), np.int64(values.strides[0] // values.itemsize)),
+        np.void(fields.ljust(4 * bands * (bands + 3), b"\0")),  # the kernel's `Mixing`
+        *map(np.int32, (count, height, width, *shape)),
+        *pyramid,
+        *[None] * (HALVINGS - halvings),
+    )
+    return pyramid
+
+
+def _packed(values: Array, low: Array) -> bool:
+    """Whether there are kernels that load these pixels a run at a time."""
+    bands, (_, pixel, band), size = values.shape[2], values.strides, values.itemsize
+    interleaved = pixel == bands * size and (bands == 1 or band == size)
+    known = C_TYPES[values.dtype.str[1:]] in PACKED_TYPES and bands in PACKED_BANDS
+    return interleaved and known and low.dtype == np.float32
+
+
+def _grid(rows: int, columns: int) -> tuple[int, int]:
+    return -(-columns // BLOCK[0]), min(-(-rows // BLOCK[1]), MAX_GRID[1])

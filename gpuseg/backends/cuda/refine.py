@@ -9,13 +9,8 @@ from gpuseg.base.arrays import Array
 from gpuseg.base.operands.refine import Sites, Stage
 from gpuseg.base.operands.texture import RESPONSES
 
-WIDE, TALL = 64, 4  # parents in a block of `contest`
-STRIDING_THREADS = 1 << 19  # fill any card; the list that they stride over has an unknown length
-KERNELS = (
-    "contest",
-    "sweep",
-    *(f"{kernel}<{step}>" for kernel in ("describe", "weigh") for step in (0, 2, 4)),
-)
+TALL, WIDE, THREADS = 32, 64, 256  # as in the kernel
+KERNELS = tuple(f"{kernel}<{step}>" for kernel in ("describe", "split") for step in (0, 2, 4))
 
 
 def describe(sites: Sites, parents: Array) -> Array:
@@ -28,26 +23,15 @@ def describe(sites: Sites, parents: Array) -> Array:
 
 def split(labels: Array, sites: Sites, stage: Stage) -> Array:
     height, width = labels.shape
-    shape = np.int32(height), np.int32(width)
-    finer, rivals = (
-        cupy.empty((2 * height, 2 * width), np.uint8),
-        cupy.empty(labels.shape, np.uint8),
+    finer, rim = cupy.empty((2 * height, 2 * width), np.uint8), 2 * stage.sweeps
+    launch(
+        "refine",
+        f"split<{sites.step}>",
+        (-(-height // (TALL - rim)), -(-width // (WIDE - rim))),
+        (THREADS,),
+        *(*_arguments(sites), labels, *on_device(stage.classes)),
+        *(*map(np.int32, (stage.weight, stage.limit, stage.sweeps)), finer),
     )
-    contested = cupy.empty(labels.size, np.int64), cupy.zeros(1, np.uint64)
-    grid = -(-height // TALL), -(-width // WIDE)
-    launch("refine", "contest", grid, (WIDE, TALL), labels, *shape, rivals, *contested, finer)
-
-    threads, gains = min(labels.size, STRIDING_THREADS), cupy.empty((labels.size, 4), np.int16)
-    weighing = *on_device(stage.classes), np.int32(stage.limit), gains
-    arguments = *_arguments(sites), labels, rivals, *contested, *weighing
-    launch_over(threads, "refine", f"weigh<{sites.step}>", *arguments)
-
-    before = None
-    for left in reversed(range(stage.sweeps)):
-        after = cupy.empty(labels.shape, np.uint32) if left else None
-        beliefs = gains, np.int32(stage.weight), before, after
-        launch_over(threads, "refine", "sweep", labels, rivals, *shape, *contested, *beliefs, finer)
-        before = after
     return finer
 
 

@@ -1,11 +1,15 @@
 """Pixel values of any type to planes of small integers."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from gpuseg.backends.numpy.pyramid import halve
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.levels import TOP_LEVEL
+from gpuseg.base.operands.linear import MIX_SHIFT
 
-STRIP = 1 << 16  # pixels converted at a time, to stay in the cache
+STRIP = 1 << 17  # values converted at a time, to stay in the cache
 
 
 def quantise(
@@ -21,27 +25,68 @@ def quantise(
     height, width, bands = values.shape
     levels = np.empty((bands, *shape), np.int16)
     finite = np.ones((height, width), bool) if values.dtype.kind == "f" else None
-    step = max(1, STRIP // width)
     with np.errstate(invalid="ignore", over="ignore"):
-        for top in range(0, height, step):
-            rows = slice(top, min(top + step, height))
-            for band in range(bands):
-                plane = values[rows, :, band].astype(low.dtype)
-                if finite is not None:
-                    finite[rows] &= np.isfinite(plane)
-                plane -= low[band]
-                plane *= gain[band]
-                levels[band, rows, :width] = plane.clip(0, TOP_LEVEL, out=plane)
+        for rows, strip in _strips(values, low.dtype):
+            if finite is not None:
+                np.isfinite(strip).all(0, out=finite[rows].ravel())
+            levels[:, rows, :width] = _scaled(strip, low, gain).reshape(bands, -1, width)
     if finite is not None:
         valid = finite if valid is None else valid & finite
     if valid is None or valid.all():
         valid = None
     else:
-        levels[:, :height, :width] *= valid
+        levels[:, :height, :width] *= valid.astype(np.int16)
         valid = np.pad(valid, ((0, shape[0] - height), (0, shape[1] - width)), "symmetric")
-    levels[:, :height, width:] = levels[:, :height, _mirrored(width, shape[1])]
-    levels[:, height:] = levels[:, _mirrored(height, shape[0])]
-    return levels, valid
+    return _mirror(levels, height, width), valid
+
+
+def mixed(
+    values: Array, low: Array, gain: Array, shape: tuple[int, int], matrix: Array, halvings: int
+) -> list[Array]:
+    """Return the `linear.mix` of `quantise`'s levels, and then up to 3 `pyramid.halve` in turn.
+
+    The values are whole numbers, and all valid. The sides of `shape` are multiples of 8.
+    """
+    height, width, bands = values.shape
+    pyramid = [np.empty((len(matrix), *shape), np.int16)]
+    scaled = np.ldexp(matrix, -MIX_SHIFT).astype(np.float32)
+    unchanged = scaled.tolist() == [[1, 0]]
+    with np.errstate(over="ignore"):
+        for rows, strip in _strips(values, low.dtype):
+            planes = _scaled(strip, low, gain)
+            if not unchanged:
+                planes = scaled[:, :bands] @ np.trunc(planes, out=planes)
+                planes += scaled[:, bands:]
+            pyramid[0][:, rows, :width] = planes.reshape(len(planes), -1, width)
+    _mirror(pyramid[0], height, width)
+    for _ in range(halvings):
+        pyramid.append(halve(pyramid[-1]))
+    return pyramid
+
+
+def _strips(values: Array, real: np.dtype) -> Iterator[tuple[slice, Array]]:
+    """Some rows at a time, as (bands, n) in a buffer that the next strip overwrites."""
+    height, width, bands = values.shape
+    step = min(height, max(1, STRIP // (width * bands)))
+    buffer = np.empty(bands * step * width, real)
+    for top in range(0, height, step):
+        part = values[top : top + step].transpose(2, 0, 1)
+        strip = buffer[: part.size].reshape(part.shape)
+        strip[...] = part
+        yield slice(top, min(top + step, height)), strip.reshape(bands, -1)
+
+
+def _scaled(strip: Array, low: Array, gain: Array) -> Array:
+    strip -= low[:, None]
+    strip *= gain[:, None]
+    return strip.clip(0, TOP_LEVEL, out=strip)
+
+
+def _mirror(planes: Array, height: int, width: int) -> Array:
+    """Fill the planes beyond their first rows and columns."""
+    planes[:, :height, width:] = planes[:, :height, _mirrored(width, planes.shape[2])]
+    planes[:, height:] = planes[:, _mirrored(height, planes.shape[1])]
+    return planes
 
 
 def _mirrored(length: int, padded: int) -> Array:

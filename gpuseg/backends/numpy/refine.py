@@ -42,7 +42,11 @@ def split(labels: Array, sites: Sites, stage: Stage) -> Array:
     padded = np.pad(labels, 1, "edge")
     theirs = _around(padded, corners)
     own, rival = theirs[OWN], _rivals(theirs)
-    gain = _gains(_features(sites, row, column), own, rival, stage)
+    gain, maps = np.empty((len(parents), 4), np.int16), affine_maps(stage.classes)
+    step = max(4 * BATCH, len(maps) * BATCH // 4)
+    for part in (slice(start, start + step) for start in range(0, len(parents), step)):
+        features = _features(sites, row[part], column[part])
+        gain[part] = _gains(features, own[part], rival[part], maps, stage)
 
     # A neighbour adds `resting` times CERTAIN to the field, and `slope` times its own belief.
     _place(padded, corners, rival)
@@ -154,21 +158,20 @@ def _patches(plane: Array, top: Array, left: Array, side: int) -> Array:
     return patches
 
 
-def _gains(features: Array, own: Array, rival: Array, stage: Stage) -> Array:
+def _gains(features: Array, own: Array, rival: Array, maps: Array, stage: Stage) -> Array:
     """128 plus the children's own cost less their rival's, within the limit: (n, 4) int16."""
     classes, words = stage.classes, features.view(np.uint64)[:, :, 0]
     costs = np.empty((2, len(own)), np.uint64)
-    x = np.ones((len(words) + 1, 4 * BATCH), np.float32)
-    maps, batch = affine_maps(classes), BATCH if len(words) < 8 else BATCH // 2
+    buffer = np.empty(4 * BATCH * (len(words) + 1), np.float32)
     for side, wanted in zip(costs, (own, rival), strict=True):
         order = np.argsort(wanted, kind="stable")
         bounds = np.searchsorted(wanted.take(order), np.arange(len(maps), dtype=np.uint8)).tolist()
         for k, (first, last) in enumerate(pairwise([*bounds, len(order)])):
-            for start in range(first, last, batch):
-                members = order[start : min(start + batch, last)]
-                some = x[:, : 4 * len(members)]
-                some[:-1] = words.take(members, 1).view(np.int16)
-                found = cost_of(maps[k] @ some, classes.table) + classes.offset[k]
+            for start in range(first, last, BATCH):
+                members = order[start : min(start + BATCH, last)]
+                x = buffer[: 4 * len(members) * (len(words) + 1)].reshape(len(words) + 1, -1)
+                x[:-1], x[-1] = words.take(members, 1, mode="wrap").view(np.int16), 1
+                found = cost_of(maps[k] @ x, classes.table) + classes.offset[k]
                 side[members] = found.view(np.uint64)
     ours, theirs = costs.view(np.int16)
     ours -= theirs

@@ -1,16 +1,50 @@
 """The texture energies of square cells, and their projection onto a few axes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
 from gpuseg.base.arrays import Array
-from gpuseg.base.operands.gaussians import MAX_FEATURE, with_ones
-from gpuseg.base.operands.texture import NOISE_FLOOR, RESPONSES, Projection, logarithm
+from gpuseg.base.operands.gaussians import MAX_FEATURE
+from gpuseg.base.operands.texture import (
+    BLACK,
+    GREY,
+    HUE_GAIN,
+    LOG_GAIN,
+    NOISE_FLOOR,
+    RESPONSES,
+    SATURATION_GAIN,
+    STEPS,
+    Projection,
+    feature_count,
+    logarithm,
+)
 
 STRIP = 1 << 17  # pixels filtered at a time: few enough for the cache, and not many calls
 CELLS = 1 << 12  # projected at a time
+
+
+def cells(octaves: Sequence[Array], means: Array, projection: Projection | None) -> Array:
+    """Return the features (d, h, w) int16 of cells, put through `project` if there is a projection.
+
+    `octaves` are the planes for the last of STEPS, and give their `energies` in turn. The cells'
+    `means` (P, h, w) give the brightness, its logarithm, the hues, and their ratios to it. The
+    logarithm and the ratios are the colour as it would be under any lighting.
+    """
+    count, each = len(means), RESPONSES + len(means) - 1
+    features = np.empty((feature_count(count, len(octaves)), *means.shape[1:]), np.int16)
+    for index, (planes, step) in enumerate(zip(octaves, STEPS[-len(octaves) :], strict=True)):
+        energies(planes, step, features[index * each : (index + 1) * each])
+    tones, flat = features[-2 * count :].reshape(2 * count, -1), means.reshape(count, -1)
+    for start in range(0, flat.shape[1], STRIP // count):
+        out, some = (array[:, start : start + STRIP // count] for array in (tones, flat))
+        lit, hues = (some[0] + BLACK).astype(np.float32), some[1:] - GREY
+        out[0], out[1], out[2 : count + 1] = some[0], LOG_GAIN * logarithm(lit), HUE_GAIN * hues
+        # A ratio that is not whole is further from one than float32's error, up to MAX_FEATURE.
+        ratios = np.floor(hues * np.float32(SATURATION_GAIN) / lit)
+        out[count + 1 :] = ratios.clip(-MAX_FEATURE, MAX_FEATURE, out=ratios)
+    return features if projection is None else project(features, projection)
 
 
 def energies(planes: Array, step: int, out: Array) -> None:
@@ -41,8 +75,11 @@ def project(features: Array, projection: Projection) -> Array:
     """Map features (d, h, w) int16 within +-MAX_FEATURE to (D, h, w) int16."""
     flat, affine = features.reshape(len(features), -1), projection.affine()
     result = np.empty((len(affine), flat.shape[1]), np.int16)
+    x = np.ones((len(flat) + 1, min(CELLS, flat.shape[1])), np.float32)
     for start in range(0, flat.shape[1], CELLS):
-        y = affine @ with_ones(flat[:, start : start + CELLS])
+        some = x[:, : flat.shape[1] - start]
+        some[:-1] = flat[:, start : start + CELLS]
+        y = affine @ some
         result[:, start : start + CELLS] = np.rint(y, out=y).clip(-MAX_FEATURE, MAX_FEATURE, out=y)
     return result.reshape(-1, *features.shape[1:])
 

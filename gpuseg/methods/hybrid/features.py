@@ -4,24 +4,19 @@ from functools import cached_property
 
 import numpy as np
 
+from gpuseg import backends
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
-from gpuseg.base.operands.gaussians import MAX_FEATURE
-from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.base.operands.linear import FULL_WEIGHT
 from gpuseg.base.operands.refine import Sites
-from gpuseg.base.operands.texture import RESPONSES, logarithm
+from gpuseg.base.operands.texture import STEPS, Projection, feature_count
 from gpuseg.methods import planes
 from gpuseg.methods.base import Tile
 
-CELL = 8  # a cell's side, in sites of the finest octave
-STEPS = (8, 4, 2)  # and in sites of each octave
+CELL = STEPS[0]  # a cell's side, in sites of the finest octave
 FILL_TAPS = np.ones(3, np.int32)  # filters reach half a cell into a hole
-GREY = TOP_LEVEL // 2  # the level of a hue plane where the bands are equal
-# Gains that make a just-visible change of colour about as large as one of a log energy.
-HUE_GAIN, SATURATION_GAIN, LOG_GAIN = 3, 1400, 2
 DIRECTED = 8  # the first responses come in pairs of directions at right angles
-BLACK = 64  # added to the brightness before dividing by it, as the darkest hues are mostly noise
+TRUST = (-(-(np.arange(FULL_WEIGHT + 1) ** 3) // FULL_WEIGHT**2)).astype(np.uint8)  # by share
 
 
 class Pyramid:
@@ -35,7 +30,8 @@ class Pyramid:
     ) -> None:
         self.scale, self.backend, self.valid = scale, backend, tile.valid
         self.steps = STEPS[-octaves:]
-        self._levels = {1.0: planes.mixed(tile, mixing, fill_block(scale), FILL_TAPS, backend)}
+        filled = planes.mixed(tile, mixing, fill_block(scale), FILL_TAPS, backend)
+        self._levels = {2.0**n: one for n, one in enumerate(planes.halvings(tile, filled))}
 
     def at(self, size: float) -> Array:
         """The planes (P, h, w) int16 whose sites are `size` pixels a side, a power of 2."""
@@ -75,31 +71,10 @@ def has_texture(size: int, scale: int) -> bool:
     return size > max(1, scale // CELL)
 
 
-def feature_count(n_planes: int, octaves: int) -> int:
-    """The length of `cell_features`."""
-    return octaves * (RESPONSES + n_planes - 1) + 2 * n_planes
-
-
-def cell_features(pyramid: Pyramid) -> Array:
-    """Return the features (d, h, w) int16 of every cell, on the backend."""
-    backend, means = pyramid.backend, pyramid.at(pyramid.scale)
-    count = len(means)
-    features = backend.xp.empty(
-        (feature_count(count, len(pyramid.steps)), *means.shape[1:]), np.int16
-    )
-    octave = RESPONSES + count - 1
-    for index, step in enumerate(pyramid.steps):
-        out = features[index * octave : (index + 1) * octave]
-        backend.texture.energies(pyramid.at(pyramid.scale / step), step, out)
-
-    # The logarithm and the ratios are the colour as it would be under any lighting.
-    tones, lit = features[len(pyramid.steps) * octave :], means[0] + BLACK
-    tones[0], tones[1] = means[0], LOG_GAIN * logarithm(lit)
-    if count > 1:
-        hues = (means[1:] - GREY).astype(np.int32)
-        tones[2 : count + 1] = HUE_GAIN * hues
-        tones[count + 1 :] = (SATURATION_GAIN * hues // lit).clip(-MAX_FEATURE, MAX_FEATURE)
-    return features
+def cell_features(pyramid: Pyramid, projection: Projection | None = None) -> Array:
+    """Return the features (d, h, w) int16 of every cell, or their projection, on the backend."""
+    octaves = [pyramid.at(pyramid.scale / step) for step in pyramid.steps]
+    return pyramid.backend.texture.cells(octaves, pyramid.at(pyramid.scale), projection)
 
 
 def turned(n_planes: int, octaves: int) -> Array:
@@ -112,7 +87,4 @@ def turned(n_planes: int, octaves: int) -> Array:
 
 def trust(shares: Array | None) -> Array | None:
     """How far to believe each cell. Filling smooths it, so trust falls faster than its share."""
-    if shares is None:
-        return None
-    cubed = shares.astype(np.int32) ** 3
-    return (-(-cubed // FULL_WEIGHT**2)).astype(np.uint8)
+    return None if shares is None else backends.of(shares).upload(TRUST).take(shares)

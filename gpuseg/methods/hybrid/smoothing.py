@@ -36,14 +36,13 @@ def smooth(
 ) -> Array:
     """Return labels (h, w) uint8 from 0, starting from `labels` or else from the costs alone."""
     steps = backend.mean_field
-    evidence = steps.evidence(costs, smoothing.limit, trust)
-    evidence += steps.blur(evidence, 1)
+    evidence = steps.evidence(costs, smoothing.limit, trust, 1)
     if labels is None:
         start = -smoothing.start << WEIGHT_SHIFT
-        beliefs = steps.beliefs(steps.blur(evidence, RADIUS), start, None)
+        beliefs = steps.beliefs(evidence, start, None, RADIUS)
     else:
         classes = backend.xp.arange(len(costs), dtype=np.uint8)
         beliefs = (labels == classes[:, None, None]).astype(np.int16) * CERTAIN
     for _ in range(smoothing.sweeps - 1):
-        beliefs = steps.beliefs(steps.blur(beliefs, RADIUS), smoothing.weight, evidence)
-    return steps.winners(steps.blur(beliefs, RADIUS), smoothing.weight, evidence)
+        beliefs = steps.beliefs(beliefs, smoothing.weight, evidence, RADIUS)
+    return steps.winners(beliefs, smoothing.weight, evidence, RADIUS)

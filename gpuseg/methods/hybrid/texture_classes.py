@@ -64,7 +64,7 @@ class TextureClasses:
         if len(self.classes.offset) == 1:
             labels = backend.xp.zeros(pyramid.at(self.cell).shape[1:], np.uint8)
         else:
-            cells = backend.texture.project(features.cell_features(pyramid), self.projection)
+            cells = features.cell_features(pyramid, self.projection)
             costs = backend.gaussians.class_costs(cells, self.classes)
             labels = smooth(costs, features.trust(pyramid.shares), self.smoothing, backend)
         for size, stage in zip(stages.sizes(self.cell), self.stages, strict=True):
