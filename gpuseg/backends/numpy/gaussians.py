@@ -11,7 +11,7 @@ from gpuseg.base.operands.gaussians import (
 )
 
 STRIP = 1 << 13  # sites per matrix product, to stay in the cache
-RESIDUALS, LEAST_SITES = 1 << 17, 128  # worked on at a time, likewise
+RESIDUALS, LEAST_SITES = 1 << 19, 128  # worked on at a time, likewise
 BAND = 8  # rows of the classes' maps in one product
 
 

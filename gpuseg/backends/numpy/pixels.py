@@ -5,7 +5,7 @@ import numpy as np
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.pixels import Centres, Pass
 
-STRIP = 1 << 17  # values worked on at a time: few enough for the cache, and not many calls
+STRIP = 1 << 18  # values worked on at a time: few enough for the cache, and not many calls
 AROUND = [(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x]
 
 

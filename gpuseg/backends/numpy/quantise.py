@@ -1,6 +1,7 @@
 """Pixel values of any type to planes of small integers."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from gpuseg.base.arrays import Array
 from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.base.operands.linear import MIX_SHIFT
 
-STRIP = 1 << 17  # values converted at a time, to stay in the cache
+STRIP = 1 << 18  # values converted at a time, to stay in the cache
+MANY_BANDS = 6  # from here on, a matrix product takes interleaved bands apart sooner than a copy
 
 
 def quantise(
@@ -25,11 +27,12 @@ def quantise(
     height, width, bands = values.shape
     levels = np.empty((bands, *shape), np.int16)
     finite = np.ones((height, width), bool) if values.dtype.kind == "f" else None
+    columns = low[:, None], gain[:, None]
     with np.errstate(invalid="ignore", over="ignore"):
-        for rows, strip in _strips(values, low.dtype):
+        for rows, strip in _strips(values, low.dtype, "C"):
             if finite is not None:
                 np.isfinite(strip).all(0, out=finite[rows].ravel())
-            levels[:, rows, :width] = _scaled(strip, low, gain).reshape(bands, -1, width)
+            levels[:, rows, :width] = _scaled(strip, *columns).reshape(bands, -1, width)
     if finite is not None:
         valid = finite if valid is None else valid & finite
     if valid is None or valid.all():
@@ -51,9 +54,12 @@ def mixed(
     pyramid = [np.empty((len(matrix), *shape), np.int16)]
     scaled = np.ldexp(matrix, -MIX_SHIFT).astype(np.float32)
     unchanged = scaled.tolist() == [[1, 0]]
+    interleaved = bands >= MANY_BANDS and values.strides[2] == values.itemsize
+    copies = _rows(values) * width if interleaved else 1  # NumPy is slow to broadcast a short row
+    columns = [np.tile(column, (copies, 1)).T for column in (low, gain)]
     with np.errstate(over="ignore"):
-        for rows, strip in _strips(values, low.dtype):
-            planes = _scaled(strip, low, gain)
+        for rows, strip in _strips(values, low.dtype, "F" if interleaved else "C"):
+            planes = _scaled(strip, *(column[:, : strip.shape[1]] for column in columns))
             if not unchanged:
                 planes = scaled[:, :bands] @ np.trunc(planes, out=planes)
                 planes += scaled[:, bands:]
@@ -64,21 +70,24 @@ def mixed(
     return pyramid
 
 
-def _strips(values: Array, real: np.dtype) -> Iterator[tuple[slice, Array]]:
+def _rows(values: Array) -> int:
+    return min(len(values), max(1, STRIP // values[0].size))
+
+
+def _strips(values: Array, real: np.dtype, order: Literal["C", "F"]) -> Iterator[tuple[slice, Array]]:
     """Some rows at a time, as (bands, n) in a buffer that the next strip overwrites."""
-    height, width, bands = values.shape
-    step = min(height, max(1, STRIP // (width * bands)))
+    (height, width, bands), step = values.shape, _rows(values)
     buffer = np.empty(bands * step * width, real)
     for top in range(0, height, step):
         part = values[top : top + step].transpose(2, 0, 1)
-        strip = buffer[: part.size].reshape(part.shape)
-        strip[...] = part
-        yield slice(top, min(top + step, height)), strip.reshape(bands, -1)
+        strip = buffer[: part.size].reshape(bands, -1, order=order)
+        strip.reshape(part.shape)[...] = part
+        yield slice(top, min(top + step, height)), strip
 
 
 def _scaled(strip: Array, low: Array, gain: Array) -> Array:
-    strip -= low[:, None]
-    strip *= gain[:, None]
+    strip -= low
+    strip *= gain
     return strip.clip(0, TOP_LEVEL, out=strip)
 
 

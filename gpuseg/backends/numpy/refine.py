@@ -15,8 +15,8 @@ from gpuseg.base.operands.gaussians import affine_maps
 from gpuseg.base.operands.refine import CERTAIN, Sites, Stage, on_boundary
 
 TAPS = (3, 3, 4, 3, 3)  # how much the finer sites round a child count, down and across
-BATCH = 1 << 12  # parents worked on at a time, to stay in the cache
-FILTERED = 1 << 16  # pixels filtered at a time, likewise
+BATCH = 1 << 13  # parents worked on at a time, to stay in the cache
+FILTERED = 1 << 17  # pixels filtered at a time, likewise
 OWN = 4  # a parent's place among the nine round it
 
 
@@ -43,7 +43,7 @@ def split(labels: Array, sites: Sites, stage: Stage) -> Array:
     theirs = _around(padded, corners)
     own, rival = theirs[OWN], _rivals(theirs)
     gain, maps = np.empty((len(parents), 4), np.int16), affine_maps(stage.classes)
-    step = max(4 * BATCH, len(maps) * BATCH // 4)
+    step = max(4 * BATCH, len(maps) * BATCH // 8)
     for part in (slice(start, start + step) for start in range(0, len(parents), step)):
         features = _features(sites, row[part], column[part])
         gain[part] = _gains(features, own[part], rival[part], maps, stage)
