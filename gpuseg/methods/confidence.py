@@ -15,10 +15,10 @@ SURE = 100
 HALF_ALIKE = 8
 
 
-def beliefs(costs: Array, backend: Backend) -> Array:
-    """The softmax (K, h, w) int16 in 0..CERTAIN of costs in steps of `mean_field.NAT`."""
+def beliefs(costs: Array, backend: Backend, gain: int = 1) -> Array:
+    """The softmax (K, h, w) int16 in 0..CERTAIN of costs times `gain` <= 3, in steps of NAT."""
     steps = backend.mean_field
-    return steps.beliefs(steps.evidence(costs, CERTAIN, None), -1 << WEIGHT_SHIFT, None)
+    return steps.beliefs(steps.evidence(costs, CERTAIN, None), -gain << WEIGHT_SHIFT, None)
 
 
 def likeness(features: Array, classes: Gaussians, backend: Backend) -> Array:

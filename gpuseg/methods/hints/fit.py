@@ -20,12 +20,10 @@ FOLDS = 3
 PRIOR_POWER, LEAST_SHARE, PRIOR_ROUNDS = 0.5, 0.005, 5
 # Unlabelled points are adopted by the class that the levels and the nearest strokes agree on.
 ADOPTED = 1.0  # their weight in a class, against that of its strokes
-NEARNESS = 1.5  # nats for each e-fold of the distance from a class's strokes
+NEARNESS = 0.8  # nats for each e-fold of the distance from a class's strokes
 NEAR, FAR = 0.5, 32  # in cells: distances count between these
 ANCHORS = 32  # points of each class that distances are measured from
 MIN_ADOPTED = 10  # with this many points, they count half
-SHARP = 2
-ROUNDS = 1
 
 
 def fit(parts: Iterable[Part], mixing: Array, scale: int, request: Request) -> HintsClassifier:
@@ -45,11 +43,8 @@ def fit(parts: Iterable[Part], mixing: Array, scale: int, request: Request) -> H
     classes = [level.classes(own) for level, own in zip(every, moments, strict=True)]
     costs = np.tensordot(trust, _verdicts(every, classes, unlabelled), 1)
     priors = _priors(costs, points.weights[unlabelled])
-    for r in range(ROUNDS if textures else 0):
-        if r:
-            costs = np.tensordot(trust, _verdicts(every, classes, unlabelled), 1)
-            priors = _priors(costs, points.weights[unlabelled])
-        beliefs = weights.softmin(SHARP * (costs + priors[:, None] + _remoteness(points, cell)))
+    if textures:
+        beliefs = weights.softmin(costs + priors[:, None] + _remoteness(points, cell))
         classes[1:] = [
             level.classes(own + _adopted(level, own, beliefs, unlabelled))
             for level, own in zip(textures, moments[1:], strict=True)

@@ -12,9 +12,10 @@ from gpuseg.methods.base import Tile
 from gpuseg.methods.confidence import SURE
 from gpuseg.methods.hybrid import features
 from gpuseg.methods.hybrid.pixel_classes import PixelClasses, coloured, denoised
+from gpuseg.methods.hybrid.smoothing import RADIUS
 from gpuseg.methods.hybrid.texture_classes import TextureClasses
 
-BLURS = 2  # of the cells' beliefs, by 2 cells each: with the filters, far less than the halo
+GAIN = 3  # of the cells' costs, which are tempered for smoothing
 CLAIMED = 80  # the least confidence in a pixel that has the flat colour of its class
 RIVAL_GAPS = 1.5  # a rival counts as no further from a pixel than this times from its centre
 LONE_GAP = 0.25  # of the colours' range: how far a class with no rival is taken to be from one
@@ -25,12 +26,12 @@ def of_textures(
 ) -> Array:
     """The belief of the cells round a pixel in its label, times their likeness to any class."""
     pyramid = features.Pyramid(tile, mixing, fitted.cell, fitted.octaves, backend)
-    cells = backend.texture.project(features.cell_features(pyramid), fitted.projection)
-    believed = confidence.beliefs(backend.gaussians.class_costs(cells, fitted.classes) * 2, backend)
-    near = backend.mean_field.blur(believed, 1)
-    for _ in range(BLURS):
-        believed = backend.mean_field.blur(believed, 2)
-    believed = (believed + near) >> 1
+    cells = features.cell_features(pyramid, fitted.projection)
+    costs = backend.gaussians.class_costs(cells, fitted.classes)
+    near = around = backend.mean_field.blur(confidence.beliefs(costs, backend, GAIN), RADIUS)
+    for _ in range(fitted.smoothing.sweeps):  # so that this reaches no further than the labels
+        around = backend.mean_field.blur(around, RADIUS)
+    believed = (near + around) >> 1
     only_claimed = ((0, fitted.n_classes - len(believed)), (0, 0), (0, 0))
     # The projection leaves out colours that did not vary in the fit, but the last stage has them.
     alike = backend.xp.minimum(

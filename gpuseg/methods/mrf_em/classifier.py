@@ -12,12 +12,14 @@ from gpuseg.base import limits
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.gaussians import Gaussians
 from gpuseg.base.operands.linear import MIX_SHIFT
+from gpuseg.base.operands.mean_field import NAT
 from gpuseg.methods import class_models, confidence
 from gpuseg.methods.base import Classifier, Tile, stored
 from gpuseg.methods.mrf_em.features import GAIN, MAX_COLOURS, Describer
-from gpuseg.methods.mrf_em.optimise import Optimiser
+from gpuseg.methods.mrf_em.optimise import COST_UNIT, Optimiser
 from gpuseg.methods.mrf_em.settings import Settings
 
+COST_GAIN = NAT // COST_UNIT
 MIX_SUM = GAIN << MIX_SHIFT  # of a plane's weights, signs apart
 PIXEL_HALO = 2  # sites: a pixel looks at the sites round it, and their energies at their neighbours
 
@@ -61,9 +63,11 @@ class MrfEmClassifier(Classifier):
         optimiser = self._optimiser
         costs = optimiser.costs(features, self.classes, backend)
         labels = self._labels(costs, weights, tile.origin, backend).clip(1, None) - 1
-        believed = backend.mean_field.blur(confidence.beliefs(costs, backend), 1)
+        believed = confidence.beliefs(costs, backend, COST_GAIN)
         if optimiser.settings.context:
             believed = backend.linear.blur(believed, optimiser.context, weights)
+        for _ in range(optimiser.settings.sweeps):  # as far as the sweeps reach
+            believed = backend.mean_field.blur(believed, 2)
         alike = confidence.likeness(features, self.classes, backend)
         return confidence.in_labels(believed, alike, labels, backend)
 
