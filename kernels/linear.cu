@@ -7,6 +7,8 @@
 // cache. The first leaves exact sums along rows, the weights' own last; the second sums those down
 // columns and divides. A site of a plane moves 12 bytes and takes 2 taps + 30 operations: for 28
 // planes and 7 taps at one site in 16 pixels, a floor of 0.007 ns a pixel.
+//
+// blur_at: a thread takes one site, and few of them read more than its flag.
 #include "common.cuh"
 
 template <int ROOM, int RUN>
@@ -75,5 +77,26 @@ __global__ void blur_down(const int* __restrict__ sums,  // (count + 1, height, 
         const int near = (int)((float)sum / (float)total);
         const i64 rest = sum - near * total;
         means[p * n + site] = (i16)(near + (rest >= total) - (rest < 0));
+    }
+}
+
+__global__ void blur_at(const i16* __restrict__ planes,  // (count, height, width)
+                        const u8* __restrict__ weights,  // (height, width)
+                        const u8* __restrict__ wanted,   // the same
+                        int count, int height, int width,
+                        const int* __restrict__ taps, int radius,
+                        i16* __restrict__ means) {  // a copy of `planes`
+    const i64 n = (i64)height * width, site = thread_index();
+    if (site >= n || !wanted[site]) return;
+    const int row = site / width, column = site % width;
+    for (int p = 0; p < count; ++p) {
+        i64 sum = 0, total = 0;
+        for (int y = max(-radius, -row); y <= min(radius, height - 1 - row); ++y)
+            for (int x = max(-radius, -column); x <= min(radius, width - 1 - column); ++x) {
+                const i64 at = site + (i64)y * width + x;
+                const i64 weight = taps[radius + y] * taps[radius + x] * weights[at];
+                sum += weight * planes[p * n + at], total += weight;
+            }
+        means[p * n + site] = (i16)(sum / max(total, 1LL));
     }
 }

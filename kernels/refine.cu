@@ -14,9 +14,9 @@ constexpr int MAX_PLANES = 8;
 constexpr int CERTAIN = 255;
 constexpr int TALL = 32, WIDE = 64, THREADS = 256;
 
-// The `Sites` of the twin, over a grid of height x width parents.
+// The `Children` of the twin, over a grid of height x width parents.
 template <int STEP>
-struct Sites {
+struct Children {
     static constexpr int ENERGIES = STEP ? RESPONSES : 0, ROOM = ENERGIES + MAX_PLANES;
     const i16* __restrict__ means;   // (count, 2 * height, 2 * width)
     const i16* __restrict__ pixels;  // (2 * height * STEP, 2 * width * STEP), or null
@@ -38,13 +38,13 @@ struct Sites {
 };
 
 template <int STEP>
-__global__ void describe(const i16* __restrict__ means, const i16* __restrict__ pixels,  // see Sites
+__global__ void describe(const i16* __restrict__ means, const i16* __restrict__ pixels,  // see Children
                          int count, int height, int width,
                          const i64* __restrict__ parents, i64 n,
                          i16* __restrict__ features) {  // (d, 4, n)
     const i64 index = thread_index();
     if (index >= 4 * n) return;
-    const Sites<STEP> sites{means, pixels, count, height, width};
+    const Children<STEP> sites{means, pixels, count, height, width};
     float x[sites.ROOM];
     const i64 parent = parents[index % n];
     sites.describe(parent / width, parent % width, index / n, x);
@@ -118,8 +118,8 @@ __device__ __forceinline__ u32 swept(const u8* labels, const u8* rivals, const u
 }
 
 template <int STEP>
-__global__ void __launch_bounds__(THREADS) split(
-    const i16* __restrict__ means, const i16* __restrict__ pixels,  // see Sites
+__global__ void __launch_bounds__(THREADS, 2) split(
+    const i16* __restrict__ means, const i16* __restrict__ pixels,  // see Children
     int count, int height, int width,
     const u8* __restrict__ coarse,                       // (height, width)
     const float4* __restrict__ maps, int stride, int d,  // see Gaussians
@@ -168,7 +168,7 @@ __global__ void __launch_bounds__(THREADS) split(
     for (int i = threadIdx.x; i < length; i += THREADS) rivals[list[i]] = (u8)rival_of(labels + list[i]);
     __syncthreads();  // every rival is known
 
-    const Sites<STEP> sites{means, pixels, count, height, width};
+    const Children<STEP> sites{means, pixels, count, height, width};
     const Gaussians classes{maps, stride, d, table, last};
 #pragma unroll 1
     for (int i = threadIdx.x; i < 4 * length; i += THREADS) {

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from gpuseg.base.operands.grids import FEATURE_LIMIT, PROJECT_SHIFT, Cells, Grid, Linear
+from gpuseg.base.operands.grids import FEATURE_LIMIT, PROJECT_SHIFT, Grid, Linear, Moments
 from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.base.windows import Window
 
@@ -47,7 +47,7 @@ def test_block_features_at_every_level(backend, masked, depth):
         [rng.integers(0, 1024, valid.shape), TOP_LEVEL * rng.integers(0, 2, valid.shape)]
     )
     levels = (levels * valid).astype(np.int16)
-    cells = Cells(backend.upload(levels), None, backend.upload(valid) if masked else None, 1)
+    cells = Moments(backend.upload(levels), None, backend.upload(valid) if masked else None, 1)
     for site in (2, 4, 8, 16, 32, 64, 128):
         shape = (128 // site, 256 // site)
         grid = Grid(
@@ -66,7 +66,7 @@ def test_a_tile_fills_only_its_core(backend):
     levels = np.random.default_rng(0).integers(1, 1024, (1, 12, 10), np.int16)
     grid = Grid(backend.xp.zeros((2, 9, 9), np.int16), backend.xp.zeros((9, 9), bool), 2)
     core = Window(3, 4, 7, 8)
-    backend.blocks.describe(Cells(backend.upload(levels), None, None, 1), grid, (2, 3), core)
+    backend.blocks.describe(Moments(backend.upload(levels), None, None, 1), grid, (2, 3), core)
     expected = np.zeros((2, 9, 9), np.int16)
     for y, x in product(range(3, 7), range(4, 8)):
         expected[:, y, x] = window_features(levels, np.ones((12, 10), bool), y - 2, x - 3, 2)

@@ -32,7 +32,7 @@ VIEWS = {
 @pytest.mark.parametrize("array", VIEWS.values(), ids=VIEWS)
 def test_round_trip(cuda, monkeypatch, array, chunk):
     monkeypatch.setattr(transfer, "CHUNK", chunk)
-    monkeypatch.setattr(cuda, "_stagings", [])
+    monkeypatch.setattr(cuda, "_pinned", [])
     device = cuda.upload(array)
     assert on_device(device) and device.flags.c_contiguous
     assert cuda.upload(device) is device

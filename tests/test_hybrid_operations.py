@@ -151,7 +151,7 @@ def test_describe_and_split(backend, step, count, shape, sweeps, monkeypatch):
     means = random_planes((count, 2 * shape[0], 2 * shape[1]))
     planes = random_planes((1, 2 * step * shape[0], 2 * step * shape[1]), 1) if step else None
     features = np.vstack([plain_energies(planes, step), means]).astype(np.int16) if step else means
-    sites = refine.Sites(backend.upload(means), backend.upload(planes) if step else None, step)
+    sites = refine.Children(backend.upload(means), backend.upload(planes) if step else None, step)
     described = backend.refine.describe(sites, backend.upload(np.arange(shape[0] * shape[1])))
     children = features.reshape(-1, shape[0], 2, shape[1], 2).transpose(0, 2, 4, 1, 3)
     np.testing.assert_array_equal(backend.download(described), children.reshape(described.shape))

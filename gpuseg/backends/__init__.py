@@ -1,6 +1,12 @@
-"""The choice between CUDA and NumPy, made once at import."""
+"""The choice between CUDA and NumPy, made once at import.
+
+The import starts nothing on a GPU. If it finds a driver and CuPy, the first use of `chosen` or
+`get` runs a kernel to confirm the choice.
+"""
 
 import os
+import threading
+import warnings
 from functools import cache
 from typing import NamedTuple
 
@@ -21,13 +27,14 @@ class Choice(NamedTuple):
     reason: str
 
 
-def get(name: str | None = None) -> Backend:
-    """Return the backend called `name`, or the one chosen at import. CUDA uses the current GPU.
+def get(name: str | None = None, device: int | None = None) -> Backend:
+    """Return the backend called `name`, or the one chosen at import.
 
-    Raises ValueError for an unknown name, and BackendError if the backend cannot run.
+    CUDA uses the current GPU, unless another `device` is given. Raises ValueError for an unknown
+    name, and BackendError if the backend cannot run.
     """
     if name is None:
-        name = chosen.name
+        name = _confirmed().name
         if name not in NAMES:
             raise BackendError(f"{SETTING} is {name!r}: set it to cuda or numpy, or unset it")
     if name == "numpy":
@@ -41,7 +48,7 @@ def get(name: str | None = None) -> Backend:
         )
     import cupy
 
-    return _cuda(cupy.cuda.runtime.getDevice())
+    return _cuda(cupy.cuda.runtime.getDevice() if device is None else device)
 
 
 def of(array: Array) -> Backend:
@@ -49,12 +56,35 @@ def of(array: Array) -> Backend:
     return get("cuda" if on_device(array) else "numpy")
 
 
-def _choose() -> Choice:
+def _choose() -> Choice | None:
+    """The choice, or None for CUDA if it proves to work."""
     if name := os.environ.get(SETTING, "").strip().lower():
         return Choice(name, f"{SETTING} is set to {name}")
-    if problem := probe.cuda_problem():
-        return Choice("numpy", problem.reason)
-    return Choice("cuda", "CuPy, a GPU and NVRTC all work")
+    problem = probe.missing()
+    return problem and Choice("numpy", problem.reason)
+
+
+def _confirmed() -> Choice:
+    global chosen
+    with _lock:
+        if "chosen" not in globals():
+            problem = probe.cuda_problem()
+            works = Choice("cuda", "CuPy, a GPU and NVRTC all work")
+            chosen = Choice("numpy", problem.reason) if problem else works
+            if problem and problem.reason != probe.NO_DEVICE:
+                warnings.warn(
+                    f"gpuseg runs on the CPU, because {problem.reason}. To fix it, {problem.fix}. "
+                    f"Or set {SETTING}=numpy",
+                    RuntimeWarning,
+                    stacklevel=3,
+                )
+    return chosen
+
+
+def __getattr__(name: str) -> Choice:
+    if name != "chosen":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _confirmed()
 
 
 @cache
@@ -71,4 +101,7 @@ def _cuda(device: int) -> Backend:
     return CudaBackend(device)
 
 
-chosen = _choose()
+_lock = threading.Lock()
+chosen: Choice
+if _certain := _choose():
+    chosen = _certain

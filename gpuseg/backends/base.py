@@ -5,7 +5,7 @@ twin `numpy/NAME.py`. The twin documents the operation, and its signature is the
 """
 
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -23,6 +23,7 @@ class Backend(ABC):
     name: str
     xp: Any  # numpy or cupy, for the glue between operations
     workers: int  # tiles worth working on at once
+    least_tile: int  # pixels a side, below which an image is not cut just to occupy every worker
 
     if TYPE_CHECKING:
         from gpuseg.backends.numpy import (  # type: ignore[misc]
@@ -60,8 +61,12 @@ class Backend(ABC):
         """Return a host or device array on this backend, without a copy if it is there."""
 
     @abstractmethod
-    def download(self, array: Array) -> Array:
-        """Return one of this backend's arrays in host memory."""
+    def download(self, array: Array, out: Array | None = None) -> Array:
+        """Return one of this backend's arrays in host memory: in `out`, if that is given."""
+
+    def computing(self) -> AbstractContextManager[object]:
+        """A context for a run of operations."""
+        return nullcontext()
 
     @abstractmethod
     def lane(self) -> AbstractContextManager[object]:

@@ -17,6 +17,7 @@ INSTALL = (
 )
 FIX_DRIVER = "use a machine with an NVIDIA GPU and its driver (in a container, pass --gpus all)"
 FIX_DEVICE = "check that nvidia-smi lists a GPU with free memory, visible in CUDA_VISIBLE_DEVICES"
+ERROR_NO_DEVICE, NO_DEVICE = 100, "no GPU is visible"  # cudaErrorNoDevice
 
 
 class Problem(NamedTuple):
@@ -26,13 +27,20 @@ class Problem(NamedTuple):
     fix: str
 
 
-@cache
-def cuda_problem() -> Problem | None:
-    """Return None if a kernel compiles and runs on a GPU."""
+def missing() -> Problem | None:
+    """What CUDA lacks, as far as that shows without starting it."""
     if not has_driver():
         return Problem("there is no NVIDIA driver", FIX_DRIVER)
     if find_spec("cupy") is None:
         return Problem("CuPy is not installed", INSTALL)
+    return None
+
+
+@cache
+def cuda_problem() -> Problem | None:
+    """Return None if a kernel compiles and runs on a GPU."""
+    if problem := missing():
+        return problem
     # A broken installation raises anything from OSError to CuPy's own classes.
     try:
         failure, fix = "CuPy cannot be imported", INSTALL
@@ -46,6 +54,8 @@ def cuda_problem() -> Problem | None:
 
         try_kernel(CudaBackend(cupy.cuda.runtime.getDevice()))
     except Exception as error:
+        if getattr(error, "status", None) == ERROR_NO_DEVICE:
+            return Problem(NO_DEVICE, FIX_DEVICE)
         detail = " ".join(str(error).split())
         return Problem(f"{failure} ({type(error).__name__}: {detail})", fix)
     return None

@@ -16,7 +16,7 @@ from gpuseg.base.origin import files_of
 from gpuseg.base.sources import Source
 from gpuseg.base.streams import LabelStream
 from gpuseg.base.windows import Window
-from gpuseg.pipeline.remote import label_to_host, plan_remotely
+from gpuseg.pipeline.remote import Placement, label_to_host, plan_remotely
 from gpuseg.pipeline.tiles import Labeller
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ AHEAD = 2  # tiles in flight for each of the workers' threads
 
 
 @dataclass(frozen=True)
-class _Job:
+class _TileWork:
     """All that a worker needs to label any tile."""
 
     labeller: Labeller
@@ -55,7 +55,7 @@ def stream(
     source = model.prepare(source, force=force)
     windows = plan_remotely(model.labeller, source, as_tile(tile), backend)
     sizes = {file: file.stat().st_size for file in files_of([source])}
-    job = pickle.dumps(_Job(model.labeller, source, backend, sizes))
+    job = pickle.dumps(_TileWork(model.labeller, source, backend, sizes))
     connect(address).close()
     return model.labeller.stream_of(source, lambda: _tiles(address, job, windows))
 
@@ -130,11 +130,11 @@ def _result(client: Any, future: Any) -> Array:
             )
 
 
-def _label(job: _Job, *corners: int) -> Array:
+def _label(job: _TileWork, *corners: int) -> Array:
     for file, size in job.sizes.items():
         if not file.is_file() or file.stat().st_size != size:
             raise OSError(
                 f"a worker on {socket.gethostname()} cannot see {file}, or has another file there: "
                 "put it on storage that every worker has at that path"
             )
-    return label_to_host(job.labeller, job.source, Window(*corners), job.backend)
+    return label_to_host(job.labeller, job.source, Window(*corners), Placement(job.backend))

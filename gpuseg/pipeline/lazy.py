@@ -12,7 +12,7 @@ from gpuseg.base.arrays import Array
 from gpuseg.base.dask_source import DaskSource, Graph, new_name
 from gpuseg.base.sources import MaskedSource, Pixels, Source
 from gpuseg.base.windows import Window, probes
-from gpuseg.pipeline.remote import label_to_host, plan_remotely
+from gpuseg.pipeline.remote import Placement, label_to_host, plan_remotely
 from gpuseg.pipeline.tiles import Labeller
 
 
@@ -29,7 +29,7 @@ def label_lazily(
     """
     windows = plan_remotely(labeller, source, tile, backend)
     parts = [source.image, source.mask] if isinstance(source, MaskedSource) else [source]
-    name = new_name("labels")
+    name, placement = new_name("labels"), Placement.here(backend)
     # Wrapped in calls, so that Dask neither looks inside them nor copies them into every task.
     graph: Graph = {}
     for number, part in enumerate(parts):
@@ -52,7 +52,7 @@ def label_lazily(
     wide = tuple(window.shape[1] for window in windows if window.top == 0)
     for window, place in zip(windows, np.ndindex(len(tall), len(wide)), strict=True):
         outer = labeller.context(window, source.shape[:2])
-        task = partial(_label, window, source.shape[:2], backend)
+        task = partial(_label, window, source.shape[:2], placement)
         graph[name, *place] = (task, f"{name}-model", *inputs(outer))
     arrays = [part.array for part in parts if isinstance(part, DaskSource)]
     layers = HighLevelGraph.from_collections(name, graph, arrays)
@@ -74,12 +74,12 @@ class _Excerpt(Source):
 def _label(
     window: Window,
     shape: tuple[int, int],
-    backend: str | None,
+    placement: Placement,
     labeller: Labeller,
     *inputs: Pixels | Source,
 ) -> Array:
     source = _joined(inputs, labeller.context(window, shape), shape)
-    return label_to_host(labeller, source, window, backend)
+    return label_to_host(labeller, source, window, placement)
 
 
 def _probe(window: Window, shape: tuple[int, int], *inputs: Pixels | Source) -> Pixels:

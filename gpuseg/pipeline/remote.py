@@ -1,12 +1,41 @@
 """Tiles that are planned in one process and labelled in another, each with its own backend."""
 
+import os
+import sys
+from typing import NamedTuple, Self
+from uuid import uuid4
+
 import numpy as np
 
 from gpuseg import backends
+from gpuseg.backends import Backend, probe
 from gpuseg.base.arrays import Array
 from gpuseg.base.sources import Source
 from gpuseg.base.windows import Window
 from gpuseg.pipeline.tiles import Labeller
+
+_IMPORT = uuid4()  # with the process id, tells this process from those on any machine
+
+
+class Placement(NamedTuple):
+    """Where a task runs: on the caller's GPU in the caller's process, else on the worker's own."""
+
+    name: str | None  # of the backend
+    device: int | None = None
+    process: object = None
+
+    @classmethod
+    def here(cls, name: str | None) -> Self:
+        """Note this thread's current GPU, which a new thread would not inherit."""
+        if name == "numpy" or not sys.modules.get("cupy"):  # then no GPU has been chosen
+            return cls(name)
+        if (name or backends.chosen.name) != "cuda" or probe.cuda_problem():
+            return cls(name)
+        return cls(name, sys.modules["cupy"].cuda.runtime.getDevice(), (_IMPORT, os.getpid()))
+
+    def backend(self) -> Backend:
+        local = self.process == (_IMPORT, os.getpid())
+        return backends.get(self.name, self.device if local else None)
 
 
 def plan_remotely(
@@ -20,8 +49,8 @@ def plan_remotely(
     return labeller.plan(source, tile, cpu)
 
 
-def label_to_host(labeller: Labeller, source: Source, window: Window, name: str | None) -> Array:
-    """Label one window on this process's backend called `name`."""
-    backend = backends.get(name)
+def label_to_host(labeller: Labeller, source: Source, window: Window, place: Placement) -> Array:
+    """Label one window on one of this process's backends."""
+    backend = place.backend()
     with backend.lane():
         return np.ascontiguousarray(backend.download(labeller.label(source, window, backend)))

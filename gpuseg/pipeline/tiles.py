@@ -1,23 +1,26 @@
 """The one tile function, and the stream of tiles that threads and files are built on."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import lcm
+from typing import TypeVar
 
 import numpy as np
 
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array, round_up
-from gpuseg.base.sources import NoValidPixelError, Pixels, Source
+from gpuseg.base.sources import ArraySource, NoValidPixelError, Pixels, Source
 from gpuseg.base.streams import LabelStream
-from gpuseg.base.threads import ordered_map, serial_blas
+from gpuseg.base.threads import ordered_map
 from gpuseg.base.windows import Window, cover
 from gpuseg.methods.base import Classifier, Tile
 from gpuseg.pipeline.value_map import ValueMap
 
 SMALLEST_TILE = 128  # below this the halo is most of a tile, and splitting frees no memory
-SHARED_TILE = 384  # an image is not cut finer than this just to occupy every worker
 TILE_STEP = 64  # default tiles are equal, as nearly as multiples of this can be
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -39,15 +42,14 @@ class Labeller:
 
     def label(self, source: Source, window: Window, backend: Backend) -> Array:
         """Label one window on the backend, in smaller parts if memory runs out."""
-        try:
-            return self._label_whole(source, window, backend)
-        except MemoryError:
-            if max(window.shape) <= SMALLEST_TILE:
-                raise
+        parts = in_parts(lambda part: self._label_whole(source, part, backend), window)
+        first, found = next(parts)
+        if first == window:
+            return found
         labels = backend.xp.empty(window.shape, np.uint8)
-        for part in cover(window.shape, -(-max(window.shape) // 2)):
-            placed = part.moved(window.top, window.left)
-            labels[part.slices] = self.label(source, placed, backend)
+        labels[first.within(window).slices] = found
+        for part, found in parts:
+            labels[part.within(window).slices] = found
         return labels
 
     def stream_of(
@@ -74,9 +76,11 @@ class Labeller:
             return backend.xp.zeros(window.shape, np.uint8)
         tile = self.tile(pixels, outer, backend)
         del pixels
-        with serial_blas():
+        with backend.computing():
             labels = self.classifier.label(tile, backend)
-        return labels[core] if tile.valid is None else labels[core] * tile.valid[core]
+        return (
+            labels[core] if tile.valid is None else labels[core] * tile.valid[core].view(np.uint8)
+        )
 
 
 def plan(
@@ -86,10 +90,14 @@ def plan(
     shape = height, width = source.shape[:2]
     if tile is not None:
         return list(cover(shape, round_up(tile, align)))
+    if max(shape) * magnification <= backend.least_tile:
+        return [Window(0, 0, *shape)]
     side = backend.tile_side(source.shape[2], source.on_device) // magnification
     rows, columns = -(-height // side), -(-width // side)
     workers = 1 if source.on_device else backend.workers
-    while rows * columns < workers and max(height / rows, width / columns) >= 2 * SHARED_TILE:
+    while (
+        rows * columns < workers and max(height / rows, width / columns) >= 2 * backend.least_tile
+    ):
         taller = height / rows >= width / columns
         rows, columns = rows + taller, columns + (not taller)
     step = lcm(align, TILE_STEP)
@@ -97,36 +105,63 @@ def plan(
     return list(cover(shape, tall, wide))
 
 
+def in_parts(
+    work: Callable[[Window], Result], window: Window, align: int = 1
+) -> Iterator[tuple[Window, Result]]:
+    """Do `work` on a window, or on ever smaller aligned parts of it while memory runs out."""
+    try:
+        found = [(window, work(window))]
+    except MemoryError:
+        if max(window.shape) <= max(SMALLEST_TILE, align):
+            raise
+        found = []  # the parts wait until the error has let go of the arrays in its frames
+    yield from found
+    for part in () if found else cover(window.shape, round_up(-(-max(window.shape) // 2), align)):
+        yield from in_parts(work, part.moved(window.top, window.left), align)
+
+
+def map_tiles(
+    work: Callable[[Window], Result], windows: list[Window], source: Source, backend: Backend
+) -> Iterator[Result]:
+    """Do `work` on each window, several at a time. It has to wait for what it queues."""
+
+    def in_lane(window: Window) -> Result:
+        with backend.lane():
+            return work(window)
+
+    if source.on_device:  # its owner's stream may still be writing it, which lanes would not await
+        return map(work, windows)
+    return ordered_map(in_lane, windows, min(backend.workers, len(windows)))
+
+
 def stream(labeller: Labeller, source: Source, tile: int | None, backend: Backend) -> LabelStream:
     """Label an image into host memory, with reading, computing and the consumer overlapped."""
     windows = labeller.plan(source, tile, backend)
 
     def work(window: Window) -> tuple[Window, Array]:
-        with backend.lane():
-            return window, backend.download(labeller.label(source, window, backend))
-
-    # A device image may still be being written by its owner's stream, which lanes would not await.
-    def work_in_order(window: Window) -> tuple[Window, Array]:
         return window, backend.download(labeller.label(source, window, backend))
 
-    def tiles() -> Iterator[tuple[Window, Array]]:
-        if source.on_device:
-            return map(work_in_order, windows)
-        return ordered_map(work, windows, min(backend.workers, len(windows)))
-
-    return labeller.stream_of(source, tiles)
+    return labeller.stream_of(source, lambda: map_tiles(work, windows, source, backend))
 
 
 def label_image(labeller: Labeller, source: Source, tile: int | None, backend: Backend) -> Array:
     """Label a whole image: on the backend if it lives on the device, else in host memory."""
-    if not source.on_device:
-        labels = np.empty(source.shape[:2], np.uint8)
-        for window, part in stream(labeller, source, tile, backend):
-            labels[window.slices] = part
-        return labels
-    labels = backend.xp.empty(source.shape[:2], np.uint8)
-    for window in labeller.plan(source, tile, backend):
-        labels[window.slices] = labeller.label(source, window, backend)
-    if not labels.any():
+    windows = labeller.plan(source, tile, backend)
+    if source.on_device and len(windows) == 1:
+        labels = backend.xp.ascontiguousarray(labeller.label(source, windows[0], backend))
+    else:
+        labels = (backend.xp if source.on_device else np).empty(source.shape[:2], np.uint8)
+
+        def work(window: Window) -> None:
+            found = labeller.label(source, window, backend)
+            if source.on_device:
+                labels[window.slices] = found
+            else:
+                backend.download(found, labels[window.slices])
+
+        deque(map_tiles(work, windows, source, backend), maxlen=0)
+    # Looking would make the host wait, and whole numbers on a device have nothing to hide a pixel.
+    plain = source.on_device and isinstance(source, ArraySource) and source.dtype.kind != "f"
+    if not (plain or labels.any()):
         raise NoValidPixelError
     return labels

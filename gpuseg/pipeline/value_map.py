@@ -98,8 +98,10 @@ class ValueMap:
             _padded(values.shape, align),
         )
         if self.fences is not None:
-            least, most = backend.upload(self.fences)
-            extreme = ((values <= least) | (values >= most)).any(2)
+            extreme = backend.xp.zeros(values.shape[:2], bool)
+            for side, band in np.argwhere(np.abs(self.fences) < FARTHEST).tolist():
+                plane, fence = values[:, :, band], self.fences[side, band]
+                extreme |= plane >= fence if side else plane <= fence
             room = [
                 (0, padded - length)
                 for padded, length in zip(levels.shape[1:], extreme.shape, strict=True)

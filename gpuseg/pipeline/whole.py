@@ -10,14 +10,14 @@ from gpuseg.backends.base import Backend
 from gpuseg.base import limits
 from gpuseg.base.arrays import Array, round_up
 from gpuseg.base.sources import ArraySource, MaskedSource, Pixels, Source
-from gpuseg.base.threads import ordered_map, serial_blas
+from gpuseg.base.threads import serial_blas
 from gpuseg.base.windows import Window
 from gpuseg.methods.base import Request
 from gpuseg.methods.crf import Crf, pyramid
-from gpuseg.methods.crf.levels import Level, descend
+from gpuseg.methods.crf.levels import LevelLabels, descend
 from gpuseg.methods.scale import USUAL_CELL
 from gpuseg.pipeline.sample import ImageSampler
-from gpuseg.pipeline.tiles import plan
+from gpuseg.pipeline.tiles import in_parts, map_tiles, plan
 
 MAX_PIXELS = 1 << 32  # the bottom level's sites are numbered in int32
 
@@ -86,7 +86,7 @@ def bytes_per_pixel(depth: int, settings: Crf, top: int) -> float:
 
 def _start(
     source: Source, settings: Crf, request: Request, tile: int | None
-) -> tuple[Array, Iterator[Level]]:
+) -> tuple[Array, Iterator[LevelLabels]]:
     """Read the image. Return its valid pixels as uint8 0 or 1, and the levels to come."""
     backend = request.backend
     if not isinstance(settings.features, str):
@@ -106,19 +106,15 @@ def _start(
         pixels[window.slices] = 1 if part.valid is None else part.valid[window.within(outer).slices]
 
     def wait() -> None:  # lanes and the caller's stream share the grids, in no order of their own
-        backend.download(pixels[0, :1])
+        if not source.on_device:
+            backend.download(pixels[0, :1])
 
-    def read_in_lane(window: Window) -> None:
-        with backend.lane():
-            read(window)
-            wait()
-
-    windows = plan(source, tile, top, backend)
-    if source.on_device:  # its owner's stream may still be writing it, which lanes would not await
-        deque(map(read, windows), maxlen=0)
-    else:
+    def work(window: Window) -> None:
+        deque(in_parts(read, window, top), maxlen=0)
         wait()
-        deque(ordered_map(read_in_lane, windows, min(backend.workers, len(windows))), maxlen=0)
+
+    wait()
+    deque(map_tiles(work, plan(source, tile, top, backend), source, backend), maxlen=0)
     return pixels, descend(grids, settings, request.seed, backend)
 
 
@@ -134,7 +130,7 @@ def _check_room(source: Source, top: int, per_pixel: float, backend: Backend) ->
         )
 
 
-def _paint(level: Level, pixels: Array, backend: Backend) -> Array:
+def _paint(level: LevelLabels, pixels: Array, backend: Backend) -> Array:
     """Turn valid pixels into labels 1..K, and return the number that each site label got."""
     rows, columns = (-(-length // level.site) for length in pixels.shape)
     unpadded = backend.xp.ascontiguousarray(level.labels[:rows, :columns])

@@ -9,6 +9,7 @@ from .state import current, gpu
 from .streams import Device
 
 POISON = 0xCB  # fills memory that nothing has written
+NO_PEER_ACCESS = "The device where the array resides is different from the current device"
 # Their results' shapes or values have to reach the host.
 SYNCHRONISING = frozenset(
     {"argwhere", "bincount", "compress", "flatnonzero", "item", "nonzero", "tolist", "unique"}
@@ -32,6 +33,12 @@ class ndarray:
     def __cuda_array_interface__(self):
         return self.host.__array_interface__
 
+    def __dlpack_device__(self):
+        return 2, self._device
+
+    def __dlpack__(self, **options):
+        return self
+
     @property
     def data(self):
         return SimpleNamespace(ptr=self.host.ctypes.data, device_id=self._device)
@@ -41,7 +48,7 @@ class ndarray:
         return Device(self._device)
 
     def get(self, stream=None, order="C", out=None, blocking=True):
-        gpu.sync()
+        gpu.sync(self.host)
         if out is None:
             return self.host.copy(order)
         _check_copy(self, out)
@@ -69,7 +76,14 @@ class ndarray:
     def __getitem__(self, index):
         index = _index(index)  # the ellipsis makes a single element a view, as it is in CuPy
         whole = index if any(part is ... for part in index) else (*index, ...)
-        return ndarray(self.host[whole], self._device)
+        part = self.host[whole]
+        if (
+            self._device != current.device
+            and part.size
+            and not np.may_share_memory(part, self.host)
+        ):
+            raise ValueError(NO_PEER_ACCESS)
+        return ndarray(part, self._device)
 
     def __setitem__(self, index, value):
         self.host[_index(index)] = unwrap(value)
@@ -78,7 +92,9 @@ class ndarray:
         if name.startswith("_") or not names.exists("cupy.ndarray", name):
             raise AttributeError(f"'cupy.ndarray' object has no attribute {name!r}")
         value = getattr(self.host, name)
-        return lift(value, name) if callable(value) else wrap(value)
+        if not callable(value):
+            return ndarray(value, self._device) if isinstance(value, np.ndarray) else value
+        return lift(getattr(np.ndarray, name), name).__get__(self)
 
 
 def wrap(value):
@@ -101,18 +117,39 @@ def lift(function, name=""):
     """Make a NumPy function take and return device arrays."""
 
     def lifted(*args, **kwargs):
-        if name in SYNCHRONISING:
-            gpu.sync()
         result = function(*unwrap(args), **{key: unwrap(value) for key, value in kwargs.items()})
+        if name in SYNCHRONISING:
+            gpu.sync(_read_back(name, unwrap(args), result))
+        for array in _foreign(args):
+            if not isinstance(result, np.ndarray) or not np.may_share_memory(result, array.host):
+                raise ValueError(NO_PEER_ACCESS)
+            return ndarray(result, array._device)  # a view needs no kernel
         return wrap(np.asarray(result) if name == "count_nonzero" else result)
 
     return lifted
 
 
+def _foreign(values):
+    """The arrays among nested arguments that are not on the current device."""
+    for value in values:
+        if type(value) in (tuple, list):
+            yield from _foreign(value)
+        elif isinstance(value, ndarray) and value._device != current.device:
+            yield value
+
+
+def _read_back(name, args, result):
+    """What the host has to learn to finish one of SYNCHRONISING."""
+    if name in ("item", "tolist"):
+        return args[0]
+    return len(result[0] if isinstance(result, tuple) else result) - (name == "bincount")
+
+
 def _index(index):
     parts = index if isinstance(index, tuple) else (index,)
-    if any(getattr(part, "dtype", None) == np.bool_ for part in parts):
-        gpu.sync()
+    for part in parts:
+        if getattr(part, "dtype", None) == np.bool_:
+            gpu.sync(np.count_nonzero(part.host if isinstance(part, ndarray) else part))
     return tuple(part.host if isinstance(part, ndarray) else part for part in parts)
 
 
@@ -125,7 +162,7 @@ def _check_copy(device, host):
 
 def _to_python(kind):
     def convert(self):
-        gpu.sync()
+        gpu.sync(self.host)
         return kind(self.host)
 
     return convert

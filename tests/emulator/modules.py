@@ -29,6 +29,12 @@ def array(obj, dtype=None, copy=True, order="K"):
     return ndarray(np.array(source, dtype, order=order))
 
 
+def from_dlpack(x):
+    if x.__dlpack_device__()[0] != 2:
+        raise TypeError("CPU arrays cannot be directly imported to CuPy")
+    return x.__dlpack__(stream=1)
+
+
 def asnumpy(a):
     return a.get() if isinstance(a, ndarray) else np.asarray(a)
 
@@ -57,6 +63,7 @@ def stand_ins():
             "cupy",
             "numpy",
             **{each.__name__: each for each in (array, asarray, asnumpy, empty, empty_like)},
+            from_dlpack=from_dlpack,
             __version__="14.0.0+emulated",
             ndarray=ndarray,
             RawModule=RawModule,

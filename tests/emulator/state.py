@@ -22,6 +22,7 @@ class Gpu:
     checked: bool = True  # whether every memory access of a kernel is checked
     seed: int = 0  # of the order in which blocks and threads run
     memory: int = 16 << 30  # bytes, past which an allocation raises OutOfMemoryError
+    reads: list | None = None  # if a list, it gets what the host reads from the device, in order
     launches: list[str] = field(default_factory=list)  # the raw kernels launched, in order
     syncs: int = 0  # times that the host waited for the device
     used: int = 0  # bytes in live device arrays
@@ -36,9 +37,12 @@ class Gpu:
         """Restore the settings too."""
         vars(self).update(vars(Gpu()), used=self.used)
 
-    def sync(self):
+    def sync(self, value=None):
+        """Count a wait, in which the host may learn an array or a count."""
         with _lock:
             self.syncs += 1
+            if self.reads is not None and value is not None:
+                self.reads.append(value if np.isscalar(value) else value.tobytes())
 
     def account_for(self, array):
         """Charge for the memory behind `array` until it is freed, if it is new."""

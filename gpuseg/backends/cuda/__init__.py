@@ -9,7 +9,7 @@ import cupy
 import numpy as np
 
 from gpuseg.backends.base import Backend
-from gpuseg.backends.cuda.transfer import SMALL, Staging
+from gpuseg.backends.cuda.transfer import SMALL, PinnedBuffers
 from gpuseg.base.arrays import Array, on_device, to_host
 
 LANES = 4  # one thread cannot fill pinned memory as fast as the bus empties it
@@ -28,13 +28,14 @@ class CudaBackend(Backend):
     name = "cuda"
     xp = cupy
     workers = LANES
+    least_tile = 1536  # a smaller one takes less time to copy than its kernels take to launch
 
     def __init__(self, device: int) -> None:
         self.device = device
         # Both outlive the threads that use them: pinning memory is slow, and CuPy's pool hands a
         # freed block only to the stream that it was allocated on.
         self._streams: list[Any] = []
-        self._stagings: list[Staging] = []
+        self._pinned: list[PinnedBuffers] = []
 
     def upload(self, array: Array) -> Array:
         if on_device(array):
@@ -45,14 +46,17 @@ class CudaBackend(Backend):
             array = np.asarray(array, float if wider_than_cuda else array.dtype.newbyteorder("="))
         if array.nbytes <= SMALL:
             return cupy.asarray(array, order="C")
-        with _borrowed(self._stagings, Staging) as staging:
-            return staging.upload(array)
+        with _borrowed(self._pinned, PinnedBuffers) as buffers:
+            return buffers.upload(array)
 
-    def download(self, array: Array) -> Array:
-        if array.nbytes <= SMALL or not on_device(array):
+    def download(self, array: Array, out: Array | None = None) -> Array:
+        if array.nbytes > SMALL and on_device(array):
+            with _borrowed(self._pinned, PinnedBuffers) as buffers:
+                return buffers.download(array, out)
+        if out is None:
             return to_host(array)
-        with _borrowed(self._stagings, Staging) as staging:
-            return staging.download(array)
+        out[...] = to_host(array)
+        return out
 
     @contextmanager
     def lane(self) -> Iterator[object]:

@@ -4,7 +4,7 @@ import cupy
 import numpy as np
 
 from gpuseg.backends.cuda.launch import launch
-from gpuseg.base.operands.grids import NARROW_SIDE, Cells, Grid, coarser
+from gpuseg.base.operands.grids import NARROW_SIDE, Grid, Moments, coarser
 from gpuseg.base.windows import Window
 
 BLOCK = (64, 4)
@@ -17,7 +17,7 @@ KERNELS = (
 )
 
 
-def describe(cells: Cells, grid: Grid, corner: tuple[int, int], core: Window) -> Cells:
+def describe(cells: Moments, grid: Grid, corner: tuple[int, int], core: Window) -> Moments:
     coarse = coarser(cells, grid, cupy)
     bands, height, width = coarse.sums.shape
     kernel = KERNELS[(cells.side > 1) + (grid.site > NARROW_SIDE) + (cells.side > NARROW_SIDE)]

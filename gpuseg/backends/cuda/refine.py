@@ -6,14 +6,14 @@ import numpy as np
 from gpuseg.backends.cuda.gaussians import on_device
 from gpuseg.backends.cuda.launch import launch, launch_over
 from gpuseg.base.arrays import Array
-from gpuseg.base.operands.refine import Sites, Stage
+from gpuseg.base.operands.refine import Children, Stage
 from gpuseg.base.operands.texture import RESPONSES
 
 TALL, WIDE, THREADS = 32, 64, 256  # as in the kernel
 KERNELS = tuple(f"{kernel}<{step}>" for kernel in ("describe", "split") for step in (0, 2, 4))
 
 
-def describe(sites: Sites, parents: Array) -> Array:
+def describe(sites: Children, parents: Array) -> Array:
     d, n = len(sites.means) + (RESPONSES if sites.step else 0), len(parents)
     features = cupy.empty((d, 4, n), np.int16)
     arguments = *_arguments(sites), parents, np.int64(n), features
@@ -21,7 +21,7 @@ def describe(sites: Sites, parents: Array) -> Array:
     return features
 
 
-def split(labels: Array, sites: Sites, stage: Stage) -> Array:
+def split(labels: Array, sites: Children, stage: Stage) -> Array:
     height, width = labels.shape
     finer, rim = cupy.empty((2 * height, 2 * width), np.uint8), 2 * stage.sweeps
     launch(
@@ -35,6 +35,6 @@ def split(labels: Array, sites: Sites, stage: Stage) -> Array:
     return finer
 
 
-def _arguments(sites: Sites) -> tuple[object, ...]:
+def _arguments(sites: Children) -> tuple[object, ...]:
     count, height, width = sites.means.shape
     return sites.means, sites.planes, np.int32(count), np.int32(height // 2), np.int32(width // 2)

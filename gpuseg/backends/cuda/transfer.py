@@ -13,7 +13,7 @@ CHUNK = 8 << 20  # bytes: enough to reach the bus's speed, and few enough to ove
 SMALL = 1 << 18  # bytes, up to which CuPy's own copy is as quick
 
 
-class Staging:
+class PinnedBuffers:
     """Two pinned buffers, so that the host fills one while the device reads the other.
 
     It serves one thread at a time, on one device.
@@ -39,9 +39,9 @@ class Staging:
             copied.record(stream)
         return cupy.ascontiguousarray(target.transpose(np.argsort(order).tolist()))
 
-    def download(self, array: Array) -> Array:
-        """Wait for a device array, and return a copy in ordinary host memory."""
-        result = np.empty(array.shape, array.dtype)
+    def download(self, array: Array, out: Array | None) -> Array:
+        """Wait for a device array, and return a copy in ordinary host memory, with any strides."""
+        result = np.empty(array.shape, array.dtype) if out is None else out
         for host, device in _chunks(result, cupy.ascontiguousarray(array)):
             pinned, _ = self._next_buffer(host)
             device.get(out=pinned)

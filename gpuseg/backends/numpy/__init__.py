@@ -7,7 +7,7 @@ import psutil
 
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array, to_host
-from gpuseg.base.threads import cpu_workers
+from gpuseg.base.threads import cpu_workers, serial_blas
 
 TILE = 2048  # large beside the halo; operations cut it into cache-sized strips themselves
 TILE_BANDS = 8  # with more bands than this, tiles shrink to bound their memory
@@ -16,6 +16,7 @@ TILE_BANDS = 8  # with more bands than this, tiles shrink to bound their memory
 class NumpyBackend(Backend):
     name = "numpy"
     xp = np
+    least_tile = 384
 
     def __init__(self) -> None:
         self.workers = cpu_workers()
@@ -23,8 +24,14 @@ class NumpyBackend(Backend):
     def upload(self, array: Array) -> Array:
         return to_host(array)
 
-    def download(self, array: Array) -> Array:
-        return array
+    def download(self, array: Array, out: Array | None = None) -> Array:
+        if out is None:
+            return array
+        out[...] = array
+        return out
+
+    def computing(self) -> AbstractContextManager[object]:
+        return serial_blas()
 
     def lane(self) -> AbstractContextManager[object]:
         return nullcontext()

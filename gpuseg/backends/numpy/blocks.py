@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuseg.base.arrays import Array
-from gpuseg.base.operands.grids import Cells, Grid, coarser
+from gpuseg.base.operands.grids import Grid, Moments, coarser
 from gpuseg.base.windows import Window
 
 STRIP = 1 << 16  # sites times bands at a time, to stay in the cache
@@ -11,7 +11,7 @@ LEAST_ROWS = 4  # of sites in a strip, which also reads a row of cells above and
 WRAPPING_SITE = 4  # up to this size, count * squares - sums**2 is below 2**31 though its terms wrap
 
 
-def describe(cells: Cells, grid: Grid, corner: tuple[int, int], core: Window) -> Cells:
+def describe(cells: Moments, grid: Grid, corner: tuple[int, int], core: Window) -> Moments:
     """Fill the `core` sites of `grid` from a tile's cells, and return cells of twice the side.
 
     A site is 2 x 2 cells, and its window the 4 x 4 cells around it, as far as they lie in the
@@ -38,7 +38,7 @@ def describe(cells: Cells, grid: Grid, corner: tuple[int, int], core: Window) ->
     return coarse
 
 
-def _window_moments(cells: Cells, rows: slice, coarse: Cells) -> list[Array]:
+def _window_moments(cells: Moments, rows: slice, coarse: Moments) -> list[Array]:
     """Fill some rows of `coarse`, and return their windows' counts, sums and perhaps squares."""
     halves = _halves(cells.sums, rows, np.dtype(np.uint32))
     sums = _pool(halves, coarse.sums[:, rows])

@@ -61,7 +61,7 @@ def flood(planes: Array, weights: Array, taps: Array) -> None:
     means = planes
     while means.shape[1] > len(weights):
         means = pyramid.halve(means)
-    around = linear.blur(means, taps, weights)[:, *empty].T
+    around = linear.blur(means, taps, weights)[:, empty[0], empty[1]].T
     rows = blocks(planes, side).view(f"V{2 * side}")
     rows[empty] = np.ascontiguousarray(around[:, :, None, None].repeat(side, 3)).view(rows.dtype)
 

@@ -42,6 +42,22 @@ def blur(planes: Array, taps: Array, weights: Array | None) -> Array:
     return result
 
 
+def blur_at(planes: Array, taps: Array, weights: Array, wanted: Array) -> Array:
+    """Return a copy of the planes that has their `blur` on the few `wanted` sites (h, w) bool."""
+    (count, _, width), result, radius = planes.shape, planes.copy(), len(taps) // 2
+    pitch, flat, steps = width + 2 * radius, planes.reshape(count, -1), np.arange(len(taps))
+    padded, window = np.pad(weights, radius), np.outer(taps, taps).reshape(-1, 1).astype(float)
+    down, across = steps.repeat(len(taps))[:, None], np.tile(steps, len(taps))[:, None]
+    every, step = np.flatnonzero(wanted), max(1, 4 * STRIP // window.size)
+    for sites in (every[start : start + step] for start in range(0, len(every), step)):
+        counts = window * padded.take(sites + sites // width * 2 * radius + down * pitch + across)
+        around = sites + ((down - radius) * width + across - radius)
+        total = np.maximum(counts.sum(0), 1)
+        for plane, out in zip(flat, result, strict=True):
+            out.put(sites, np.einsum("ij,ij->j", counts, plane.take(around, mode="clip")) / total)
+    return result
+
+
 class _Sums:
     """Sums of a plane under taps in both directions, as products with a banded matrix."""
 

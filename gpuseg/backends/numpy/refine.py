@@ -12,7 +12,7 @@ from gpuseg.backends.numpy import texture
 from gpuseg.backends.numpy.gaussians import cost_of
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.gaussians import affine_maps
-from gpuseg.base.operands.refine import CERTAIN, Sites, Stage, on_boundary
+from gpuseg.base.operands.refine import CERTAIN, Children, Stage, on_boundary
 
 TAPS = (3, 3, 4, 3, 3)  # how much the finer sites round a child count, down and across
 BATCH = 1 << 13  # parents worked on at a time, to stay in the cache
@@ -20,7 +20,7 @@ FILTERED = 1 << 17  # pixels filtered at a time, likewise
 OWN = 4  # a parent's place among the nine round it
 
 
-def describe(sites: Sites, parents: Array) -> Array:
+def describe(sites: Children, parents: Array) -> Array:
     """Return features (d, 4, n) int16, any energies and then the means, of parents' children.
 
     `parents` (n >= 1,) are flat int64 indices.
@@ -28,7 +28,7 @@ def describe(sites: Sites, parents: Array) -> Array:
     return _features(sites, *np.divmod(parents, sites.means.shape[2] // 2)).swapaxes(1, 2)
 
 
-def split(labels: Array, sites: Sites, stage: Stage) -> Array:
+def split(labels: Array, sites: Children, stage: Stage) -> Array:
     """Return the children's labels (2h, 2w) uint8, from their parents' (h, w).
 
     Beyond the edge, parents repeat the nearest one, children and all.
@@ -112,7 +112,7 @@ def _sides(labels: Array, own: Array, rival: Array) -> Array:
     return (labels == rival).view(np.int8) - (labels == own).view(np.int8)
 
 
-def _features(sites: Sites, row: Array, column: Array) -> Array:
+def _features(sites: Children, row: Array, column: Array) -> Array:
     """`describe` as (d, n, 4), so that a parent's four values move as one 64-bit word."""
     count, _, width = sites.means.shape
     energies = 0 if sites.planes is None else texture.RESPONSES

@@ -12,7 +12,7 @@ PROJECT_SHIFT = 12  # fraction bits of a projection's weights
 NAT = 1 << 12  # the unit of a class's log likelihood
 
 
-class Cells(NamedTuple):
+class Moments(NamedTuple):
     """A tile's moments over aligned squares of `side` pixels, on the backend.
 
     Pixels are cells too: their sums are the int16 levels, and their counts the bool valid flags.
@@ -39,11 +39,11 @@ class Linear(NamedTuple):
     offsets: Array  # (k,) int64
 
 
-def coarser(cells: Cells, grid: Grid, xp: Any) -> Cells:
+def coarser(cells: Moments, grid: Grid, xp: Any) -> Moments:
     """Empty cells of the grid's site size, with the moments that its features need."""
     bands, height, width = len(cells.sums), cells.sums.shape[1] // 2, cells.sums.shape[2] // 2
     wide = np.uint32 if grid.site <= NARROW_SIDE else np.uint64
-    return Cells(
+    return Moments(
         xp.empty((bands, height, width), np.uint32),
         xp.empty((bands, height, width), wide) if len(grid.features) > bands else None,
         None if cells.counts is None else xp.empty((height, width), np.uint32),

@@ -11,7 +11,7 @@ CERTAIN = 255  # a child's belief in the rival
 NAT = 64  # steps of a cost: this slope is the logistic function's at one half
 
 
-class Sites(NamedTuple):
+class Children(NamedTuple):
     """What the finer sites are described by."""
 
     means: Array  # (P, 2h, 2w) int16

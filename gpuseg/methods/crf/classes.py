@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.grids import NAT, Linear
 from gpuseg.methods.crf.metric import as_linear, covariance
-from gpuseg.methods.crf.survey import Survey
+from gpuseg.methods.crf.sample import SiteSample
 
 MERGE_SITES = 512  # whose labels are compared in pairs; the other labels join the nearest class
 # Two groups of this many sites have a gap if their means are further apart than GAP times the sum
@@ -23,28 +23,30 @@ REACH = 1  # sites: a border is up to two wide, and its mixture may look like so
 EDGE_WEIGHT = 0.02  # of a site on a boundary in its class's mean: its window is partly another's
 
 
-def merge(features: Array, labels: Array, threshold: float, least: float, survey: Survey) -> Array:
+def merge(
+    features: Array, labels: Array, threshold: float, least: float, sample: SiteSample
+) -> Array:
     """Join int32 labels by average linkage of their mean features, up to `threshold`.
 
     Groups that are over `least` apart stay so if there is a clear gap between them.
     """
-    backend, met = survey.backend, survey.read(labels)[:MERGE_SITES]
+    backend, met = sample.backend, sample.read(labels)[:MERGE_SITES]
     totals = backend.relabel.label_sums(features, labels).take(backend.upload(met), axis=1)
     totals = backend.download(totals)
-    # A label comes once for each of its surveyed sites, which weights it by its size.
+    # A label comes once for each of its sampled sites, which weights it by its size.
     vectors = (totals[:-1] / totals[-1]).T
-    own = survey.read(features).T[:MERGE_SITES].astype(float)
+    own = sample.read(features).T[:MERGE_SITES].astype(float)
     groups = _link(vectors, own, threshold, least) if len(met) > 1 else met
-    return _regroup(features, labels, met, vectors, groups, 255, survey)
+    return _regroup(features, labels, met, vectors, groups, 255, sample)
 
 
-def dissolve(features: Array, labels: Array, most: int, survey: Survey) -> Array:
+def dissolve(features: Array, labels: Array, most: int, sample: SiteSample) -> Array:
     """Keep up to `most` uint8 labels that have an interior; the other sites join the nearest.
 
     Thin labels that are much closer to each other than to any thick one are joined first, as they
     may be the middle and the rim of one narrow region.
     """
-    blocks, vectors = neighbourhoods(labels, survey), survey.read(features).T
+    blocks, vectors = neighbourhoods(labels, sample), sample.read(features).T
     becomes = np.arange(256, dtype=np.uint8)
     while True:
         now = becomes.take(blocks)
@@ -59,18 +61,18 @@ def dissolve(features: Array, labels: Array, most: int, survey: Survey) -> Array
         becomes = moves[becomes]
     kept = thick[index] if thick.any() else index == sizes.argmax()
     met, groups = blocks[0, kept], now[0, kept]
-    return _regroup(features, labels, met, vectors[kept], groups, most, survey, REACH)
+    return _regroup(features, labels, met, vectors[kept], groups, most, sample, REACH)
 
 
-def keep_largest(features: Array, labels: Array, most: int, survey: Survey) -> Array:
+def keep_largest(features: Array, labels: Array, most: int, sample: SiteSample) -> Array:
     """Keep up to `most` labels; the other sites join the nearest of them."""
-    met = survey.read(labels)
-    return _regroup(features, labels, met, survey.read(features).T, met, most, survey)
+    met = sample.read(labels)
+    return _regroup(features, labels, met, sample.read(features).T, met, most, sample)
 
 
-def neighbourhoods(labels: Array, survey: Survey) -> Array:
-    """The labels (9, n) of the 3 x 3 block round each surveyed site, in the order of BLOCK."""
-    return survey.around(labels, BLOCK)[0]
+def neighbourhoods(labels: Array, sample: SiteSample) -> Array:
+    """The labels (9, n) of the 3 x 3 block round each sampled site, in the order of BLOCK."""
+    return sample.around(labels, BLOCK)[0]
 
 
 def interior(blocks: Array) -> Array:
@@ -133,7 +135,7 @@ def _regroup(
     vectors: Array,
     groups: Array,
     most: int,
-    survey: Survey,
+    sample: SiteSample,
     reach: int = 0,
 ) -> Array:
     """Number the `most` largest `groups` of the labels `met` from 1, as uint8 labels.
@@ -141,7 +143,7 @@ def _regroup(
     Sites of any other label take the group whose mean of `vectors` is nearest, preferring the
     groups within `reach` sites.
     """
-    backend = survey.backend
+    backend = sample.backend
     _, index, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     largest = np.argsort(-sizes, kind="stable")[:most]
     numbers = np.zeros(len(sizes), np.uint8)

@@ -9,7 +9,7 @@ from gpuseg.base.arrays import Array
 from gpuseg.base.operands.grids import MAX_AXES, PROJECT_SHIFT, Linear
 from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.methods import metric
-from gpuseg.methods.crf.survey import Survey
+from gpuseg.methods.crf.sample import SiteSample
 
 NEARBY = [(0, 0), (0, 2), (2, 0)]  # a site, and the nearest whose windows do not overlap its own
 RIDGE = 2.0  # squared levels: flat colours have no noise, and 8-bit values are 4 levels apart
@@ -36,10 +36,10 @@ def steadied(features: Array, bands: int, backend: Backend) -> Array:
     return backend.xp.concatenate([features[:bands], backend.upload(roots).take(features[bands:])])
 
 
-def learn(features: Array, valid: Array, survey: Survey, whiten: bool) -> Metric:
+def learn(features: Array, valid: Array, sample: SiteSample, whiten: bool) -> Metric:
     """Measure the noise of the top level's features, and with `whiten` make it the unit."""
-    values, inside = survey.around(features, NEARBY)
-    paired = (inside & survey.around(valid, NEARBY)[0])[1:]
+    values, inside = sample.around(features, NEARBY)
+    paired = (inside & sample.around(valid, NEARBY)[0])[1:]
     vectors = values[:, 0].T.astype(float)
     steps = (values[:, 1:] - values[:, :1])[:, paired].T.astype(float)
     if not len(steps):
@@ -54,7 +54,7 @@ def learn(features: Array, valid: Array, survey: Survey, whiten: bool) -> Metric
     axes, steps = axes[:, :MAX_AXES], steps[:, :MAX_AXES]
     projection = as_linear(axes.T, -centre @ axes, 1 << PROJECT_SHIFT)
     noise = max(UNIT, np.median(np.linalg.norm(steps, axis=1)))
-    return Metric(survey.backend.disparity.project(features, projection), noise, one_texture)
+    return Metric(sample.backend.disparity.project(features, projection), noise, one_texture)
 
 
 def covariance(deviations: Array, weights: Array) -> Array:
@@ -77,7 +77,7 @@ def _is_one_texture(centred: Array, steps: Array, n_across: int, rounding: float
     `rounding` is the squared disparity that whole-number features may add.
     """
     nearby = np.square(steps).sum(1) + rounding
-    distant = np.square(centred - np.roll(centred, 1, 0)).sum(1)  # the survey is in random order
+    distant = np.square(centred - np.roll(centred, 1, 0)).sum(1)  # the sample is in random order
     spread = 2 * np.square(centred).sum(1).mean()
     for part in np.split(nearby, [n_across]):
         if len(part) and spread > part.mean() * _by_chance(len(part)):

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array, round_up
-from gpuseg.base.operands.grids import Cells, Grid
+from gpuseg.base.operands.grids import Grid, Moments
 from gpuseg.base.windows import Window
 from gpuseg.methods import scale
 from gpuseg.methods.base import Sampler, Tile
@@ -33,7 +33,7 @@ def allocate(shape: tuple[int, ...], depth: int, top: int, backend: Backend) -> 
 
 def fill(grids: list[Grid], tile: Tile, core: Window, backend: Backend) -> None:
     """Describe the sites that cover the pixels `core`, from a tile a top site larger all round."""
-    cells, top = Cells(tile.levels, None, tile.valid, 1), grids[-1].site
+    cells, top = Moments(tile.levels, None, tile.valid, 1), grids[-1].site
     for grid in grids:
         corner = (tile.origin[0] // grid.site, tile.origin[1] // grid.site)
         sites = Window(*(round_up(edge, top) // grid.site for edge in core))
@@ -47,7 +47,7 @@ def roughness(grids: list[Grid], backend: Backend) -> Array:
     """
     bottom, bands = grids[0], len(grids[0].features) // 2
     valid = None if bottom.valid.all() else bottom.valid
-    cells = Cells(bottom.features[bands:], None, valid, 1)
+    cells = Moments(bottom.features[bands:], None, valid, 1)
     for grid in grids[1:]:
         height, width = grid.valid.shape if grid is grids[-1] else (0, 0)
         pooled = _empty(bands, height, width, grid.site // 2, backend)

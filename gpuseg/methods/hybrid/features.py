@@ -8,7 +8,7 @@ from gpuseg import backends
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.linear import FULL_WEIGHT
-from gpuseg.base.operands.refine import Sites
+from gpuseg.base.operands.refine import Children
 from gpuseg.base.operands.texture import STEPS, Projection, feature_count
 from gpuseg.methods import planes
 from gpuseg.methods.base import Tile
@@ -48,12 +48,12 @@ class Pyramid:
         """How much of each cell is valid, in 0..FULL_WEIGHT, or None for all."""
         return None if self.valid is None else planes.valid_shares(self.valid, self.scale)
 
-    def sites(self, size: int) -> Sites:
+    def sites(self, size: int) -> Children:
         """What describes sites of `size` pixels: their colour, and texture if they hold any."""
         if not has_texture(size, self.scale):
-            return Sites(self.at(size), None, 0)
+            return Children(self.at(size), None, 0)
         step = size * self.steps[0] // self.scale
-        return Sites(self.at(size), self.at(size / step)[:1], step)
+        return Children(self.at(size), self.at(size / step)[:1], step)
 
 
 def native_octaves(scale: int) -> int:

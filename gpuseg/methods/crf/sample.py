@@ -13,7 +13,7 @@ PAIRS = 300  # the paper's, for D
 
 
 @dataclass(frozen=True)
-class Survey:
+class SiteSample:
     """Valid sites of a grid, in random order."""
 
     sites: Array  # flat indices, on the host
