@@ -14,6 +14,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,7 +29,7 @@ SECONDS, LEAST_ROUNDS = 0.5, 5  # of timing for each case, whose best round coun
 
 class Case(NamedTuple):
     step: str  # "predict" or "fit"
-    image: str = "device"  # or "host", "masked" or "float"
+    image: str = "device"  # or "host", "masked", "float" or "framed"
     scale: int | None = 8
     checked: bool = False  # whether `predict` first looks at whether the image suits the model
     times: int = 1  # the side
@@ -41,6 +42,7 @@ CASES = {
     "textures, masked": Case("predict", "masked"),
     "textures, float32": Case("predict", "float"),
     "textures, host image": Case("predict", "host", times=2),
+    "textures, with a surround": Case("predict", "framed"),
     "fit": Case("fit", scale=None),
     "fit, large image": Case("fit", scale=None, times=8),
     "fit of pixels": Case("fit", scale=1),
@@ -86,11 +88,16 @@ def _works(names: list[str], side: int) -> Iterator[tuple[str, Callable[[], Any]
             continue
         image = np.pad(pattern, [(0, (case.times - 1) * side)] * 2 + [(0, 0)], "symmetric")
         image = image.astype(np.float32) if case.image == "float" else image
+        if case.image == "framed":  # by a nearly flat colour that the textures have too
+            image[-side // 4 :] = 120 + image[-side // 4 :] % 2
         given = image if case.image == "host" else cuda.upload(image)
         if case.step == "fit":
             yield name, partial(gpuseg.fit, given, scale=case.scale, backend="cuda")
             continue
         model = gpuseg.fit(image, N_CLASSES, scale=case.scale, backend="numpy")
+        if recent and case.image != "framed":  # whatever the fit makes of a smooth texture
+            plain = replace(model.labeller.classifier, surrounds=())
+            model = replace(model, labeller=replace(model.labeller, classifier=plain))
         options = {"force": not case.checked} if recent else {}
         if case.image == "masked":
             options["mask"] = cuda.upload(scenes.regions(image.shape[:2], 5, 5) != 1)
@@ -130,7 +137,8 @@ def _replay(records: dict[str, Any], side: int, timed: bool) -> Any:
             result = work()
             times.append(time.process_time() - start)
             if runtime.answers or runtime.counts["unanswered"] or _on_host(result) != expected:
-                raise SystemExit(f"{name}: CuPy and the emulator did not take the same steps")
+                print(f"{name}: CuPy and the emulator took different steps", file=sys.stderr)
+                os._exit(1)
         counts = (runtime.counts[kind] for kind in Cost._fields[:3])
         costs[name] = *counts, min(times[1:]), runtime.kernels.copy()
     return costs

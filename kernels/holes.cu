@@ -2,7 +2,7 @@
 //
 // shares and fill: a thread takes one block, and reads its flags RUN at a time: 1 byte a pixel.
 // Only in a block that is partly valid does fill go on to the planes. flood: a thread takes RUN
-// columns of one block, and writes them only if it is empty.
+// columns of one block, and writes them only if it is empty. hide: a thread takes RUN pixels.
 #include "common.cuh"
 
 constexpr int MAX_DEPTH = 15;  // halvings of a block
@@ -31,6 +31,26 @@ __global__ void shares(const u8* __restrict__ finer,  // (rows * RUN, columns * 
 #pragma unroll
     for (int y = 0; y < RUN; ++y) rows[y] = first[(i64)y * columns];
     found[block] = (u8)share_of<RUN>(rows, 0, 0, gain);
+}
+
+template <int RUN>
+__global__ void hide(const i16* __restrict__ planes,  // (count, runs * RUN)
+                     const u8* __restrict__ valid,    // (runs * RUN,), or null for all
+                     const u8* __restrict__ hidden,   // (runs * RUN,)
+                     int count, i64 runs, i16* __restrict__ result, u8* __restrict__ kept) {
+    const i64 run = thread_index();
+    if (run >= runs) return;
+    Run<u8, RUN> flags = ((const Run<u8, RUN>*)hidden)[run], before = {};
+    if (valid) before = ((const Run<u8, RUN>*)valid)[run];
+#pragma unroll
+    for (int i = 0; i < RUN; ++i) flags.at[i] = !flags.at[i] && (!valid || before.at[i]);
+    ((Run<u8, RUN>*)kept)[run] = flags;
+    for (i64 at = run; at < count * runs; at += runs) {
+        Run<i16, RUN> values = ((const Run<i16, RUN>*)planes)[at];
+#pragma unroll
+        for (int i = 0; i < RUN; ++i) values.at[i] *= flags.at[i];
+        ((Run<i16, RUN>*)result)[at] = values;
+    }
 }
 
 // Every other bit of a place in Z order: its column, or from the next bit on its row.

@@ -7,7 +7,7 @@
 //
 // A band of a pixel costs its own bytes in, 2 bytes out and about 7 operations. For 8-bit RGB
 // `mixed` moves 11 bytes a pixel, and memory sets the floor: 4 ps at 3 TB/s.
-#include "common.cuh"
+#include "pyramid.cuh"
 
 constexpr int RUN = 8;  // pixels
 
@@ -186,35 +186,6 @@ template <int BANDS>
 struct Mixing {
     float low[BANDS], gain[BANDS];
     int matrix[BANDS][BANDS + 1];  // the first `count` rows, each with its offset last
-};
-
-// One plane of a square at every size. Each size keeps its upper row's sums for the lower one.
-template <int N>
-struct Halver {
-    int upper[N / 2] = {};
-    Halver<N / 2> coarser;
-
-    // Stores `run` at row y of a plane with `runs` to a row, and goes on to the next size.
-    __device__ __forceinline__ void put(const int (&run)[N], i16* const* sizes, i64 y, int runs,
-                                        int column) {
-        store_run(run, (Run<i16, N>*)sizes[0] + y * runs + column);
-        if (!sizes[1]) return;
-        int means[N / 2];
-#pragma unroll
-        for (int i = 0; i < N / 2; ++i) {
-            const int pair = run[2 * i] + run[2 * i + 1];
-            means[i] = (upper[i] + pair + 2) >> 2, upper[i] = pair;
-        }
-        if (y & 1) coarser.put(means, sizes + 1, y >> 1, runs, column);
-    }
-};
-
-template <>
-struct Halver<1> {
-    __device__ __forceinline__ void put(const int (&run)[1], i16* const* sizes, i64 y, int runs,
-                                        int column) {
-        sizes[0][y * runs + column] = (i16)run[0];
-    }
 };
 
 template <class T, int BANDS>

@@ -34,7 +34,9 @@ BROKEN = {
     ),
 }
 OBSERVE = """
-import json, sys, gpuseg
+import json, sys, warnings
+warned, warnings.showwarning = [], lambda message, *_: warned.append(str(message))
+import gpuseg
 loaded = sorted(name for name in ("cupy", "scipy", "rasterio") if sys.modules.get(name))
 from gpuseg.backends import doctor
 
@@ -46,6 +48,7 @@ def outcome(name):
 
 text, ok = doctor.report()
 seen = dict(loaded=loaded, default=outcome(None), cuda=outcome("cuda"), text=text, ok=ok)
+seen["warned"] = warned
 print(json.dumps(seen))
 """
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="fakes a Linux driver")
@@ -66,6 +69,15 @@ def test_broken_cuda_gives_numpy_and_says_why(reason):
     assert seen["cuda"].startswith("BackendError")
     for message in (seen["text"], seen["cuda"]):
         assert reason in message and fix in message
+    card_fails = setup.startswith(WORKING)
+    assert [reason in text and fix in text for text in seen["warned"]] == [True] * card_fails
+
+
+def test_a_hidden_gpu_gives_numpy_with_no_warning():
+    hidden = "def hidden():\n error = OSError(); error.status = 100; raise error\n"
+    seen = observe(WORKING + hidden + "cupy.cuda.runtime.memGetInfo = hidden")
+    assert seen["default"] == "numpy" and not seen["warned"]
+    assert "no GPU is visible" in seen["text"]
 
 
 def test_cuda_that_the_setting_asks_for_does_not_fall_back():
@@ -87,8 +99,9 @@ def test_a_bad_setting_spares_import_and_doctor():
     assert not seen["ok"] and "set it to cuda or numpy" in seen["text"]
 
 
-def test_import_loads_nothing_heavy_without_a_driver():
-    assert observe(NO_DRIVER)["loaded"] == []
+@pytest.mark.parametrize("driver", [NO_DRIVER, ANY_DRIVER], ids=["no driver", "driver"])
+def test_import_loads_nothing_heavy_and_so_starts_nothing_on_a_gpu(driver):
+    assert observe(driver)["loaded"] == []
 
 
 def test_backends_are_cached_and_names_checked():

@@ -9,7 +9,10 @@ import pytest
 import gpuseg
 from gpuseg import backends, scenes
 from gpuseg.backends.cuda import RESIDENT_TILE, STREAMED_TILE, TILE_STEP, transfer
+from gpuseg.backends.cuda.resident import resident
 from gpuseg.base.arrays import on_device
+from gpuseg.io.inputs import as_source
+from gpuseg.pipeline import tiles
 
 IMAGE = np.random.default_rng(0).integers(1 << 16, size=(400, 420, 3), dtype=np.uint16)
 VIEWS = {
@@ -38,6 +41,9 @@ def test_round_trip(cuda, monkeypatch, array, chunk):
     assert cuda.upload(device) is device
     np.testing.assert_array_equal(cuda.download(device), array)
     np.testing.assert_array_equal(cuda.download(device[1:].T), array[1:].T)
+    out = np.zeros((*array.shape, 2), device.dtype)
+    cuda.download(device, out[..., 1])
+    np.testing.assert_array_equal(out, np.stack([np.zeros_like(array), array], -1))
 
 
 def test_downloads_do_not_share_memory(cuda):
@@ -94,11 +100,26 @@ def test_running_out_of_memory_gives_smaller_tiles_and_the_same_labels(cuda, gpu
     image, _ = scenes.mosaic((64, 2048), 2, colour=False)
     model = gpuseg.fit(image[:, ::8], 2, method="mrf-em", backend="numpy")
     expected = model.predict(image, backend="numpy")
-    resident = cuda.upload(image)
+    device = cuda.upload(image)
     gpu.reset()
     before = gpu.used
-    model.predict(resident, tile=2048, backend="cuda")
+    model.predict(device, tile=2048, backend="cuda")
     gpu.memory = before + int(0.9 * (gpu.peak - before))
-    labels = model.predict(resident, tile=2048, backend="cuda")
+    labels = model.predict(device, tile=2048, backend="cuda")
     assert gpu.refused
     np.testing.assert_array_equal(labels.get(), expected)
+
+
+def test_a_small_host_image_is_one_tile(cuda):
+    def count(side):
+        return len(tiles.plan(as_source(np.broadcast_to(0, (side, side))), None, 8, cuda))
+
+    assert count(1024) == count(2048) == 1 and count(4096) == cuda.workers
+
+
+def test_a_table_is_packed_again_only_when_its_values_change(cuda):
+    table = np.zeros(1000, np.int16)
+    first = resident(table)
+    assert resident(table.copy()) is first and resident(table.view(np.uint16)) is not first
+    table[-1] = 1
+    np.testing.assert_array_equal(resident(table).get(), table)

@@ -1,7 +1,7 @@
 """The hybrid's operations against plain loops, on both backends."""
 
 from collections import Counter
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -45,6 +45,17 @@ def test_halve_rounds_the_mean_of_four(backend, shape):
     np.testing.assert_array_equal(found, (sums + 2) // 4)
 
 
+@pytest.mark.parametrize(
+    ("shape", "count"), [((2, 8, 16), 2), ((3, 32, 64), 5), ((1, 4, 12), 2), ((1, 1, 1), 0)]
+)
+def test_halvings_halve_in_turn(backend, shape, count):
+    pyramid = backend.pyramid.halvings(backend.upload(random_planes(shape, top=8191)), count)
+    assert len(pyramid) == 1 + count and pyramid[0].shape == shape
+    for finer, coarser in pairwise(pyramid):
+        expected = backend.download(backend.pyramid.halve(finer))
+        np.testing.assert_array_equal(backend.download(coarser), expected)
+
+
 @pytest.mark.parametrize("step", [2, 4, 8])
 @pytest.mark.parametrize("kind", ["random", "extreme", "one cell"])
 def test_energies(backend, step, kind, monkeypatch):
@@ -69,6 +80,59 @@ def test_project(backend, dimensions):
     projection = texture.Projection(matrix, centre, shift)
     found = backend.texture.project(backend.upload(features), projection)
     np.testing.assert_array_equal(backend.download(found), expected)
+
+
+@pytest.mark.parametrize(("count", "octaves"), [(1, 1), (3, 3), (8, 2)])
+def test_cells_are_energies_and_tones_and_may_be_projected(backend, count, octaves):
+    steps, means = (8, 4, 2)[-octaves:], random_planes((count, 3, 5))
+    means[0, 0], means[1:, 0, :2] = 0, (0, 1023)
+    planes = [random_planes((count, 3 * step, 5 * step), step) for step in steps]
+    lit, hues = means[:1] + 64, means[1:].astype(int) - 511
+    power = np.floor(np.log2(lit, dtype=float))
+    tones = means[:1], 2 * np.floor(64 * (power + lit / 2**power - 1)), 3 * hues
+    ratios = (1400 * hues // lit).clip(-2047, 2047)
+    expected = np.vstack([*map(plain_energies, planes, steps), *tones, ratios]).astype(np.int16)
+    given = list(map(backend.upload, planes)), backend.upload(means)
+    np.testing.assert_array_equal(backend.download(backend.texture.cells(*given, None)), expected)
+    matrix = random_planes((9, len(expected)), top=180) - 90
+    projection = texture.Projection(matrix, *np.full((2, 9), [[777], [7]], np.int32))
+    found = backend.download(backend.texture.cells(*given, projection))
+    np.testing.assert_array_equal(found, texture.project(expected, projection))
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 2, 9), (4, 23, 7)])
+def test_a_radius_takes_the_place_of_a_blur(backend, shape, monkeypatch):
+    support, against = random_planes((2, *shape), top=127)
+    trust = random_planes(shape[1:], 1, 16).astype(np.uint8)
+    excess, blurred = mean_field.evidence(support, 60, trust), mean_field.blur(support, 2)
+    beliefs, winners = (f(blurred, 48, against) for f in (mean_field.beliefs, mean_field.winners))
+    monkeypatch.setattr(mean_field, "STRIP", 1)
+    monkeypatch.setattr(mean_field, "LEAST_ROWS", 5)
+    steps, (given, opposed, trusted) = (
+        backend.mean_field,
+        map(backend.upload, (support, against, trust)),
+    )
+    for found, expected in (
+        (steps.evidence(given, 60, trusted, 1), excess + mean_field.blur(excess, 1)),
+        (steps.beliefs(given, 48, opposed, 2), beliefs),
+        (steps.winners(given, 48, opposed, 2), winners),
+    ):
+        np.testing.assert_array_equal(backend.download(found), expected)
+
+
+@pytest.mark.parametrize(("step", "sweeps"), [(0, 1), (0, 8), (2, 3)])
+def test_split_has_no_seams_between_the_kernels_blocks(cuda, step, sweeps):
+    shape = 37, 71
+    means = random_planes((2, 2 * shape[0], 2 * shape[1]))
+    planes = random_planes((1, 2 * step * shape[0], 2 * step * shape[1]), 1) if step else None
+    flat = refine.describe(refine.Children(means, planes, step), np.arange(99))[:, 0].astype(float)
+    classes = class_models.gaussians(flat.T[:3], np.array([np.diag(flat.var(1))] * 3), 20, 10)
+    stage, labels = refine.Stage(classes, 400, 150, sweeps), patchy_labels(shape, 3)
+    given = refine.Children(cuda.upload(means), cuda.upload(planes) if step else None, step)
+    found = cuda.download(cuda.refine.split(cuda.upload(labels), given, stage))
+    np.testing.assert_array_equal(
+        found, refine.split(labels, refine.Children(means, planes, step), stage)
+    )
 
 
 def test_evidence_is_relative_limited_and_weighed_by_trust(backend):
@@ -147,7 +211,8 @@ def plain_split(labels, costs, stage):
     ],
 )
 def test_describe_and_split(backend, step, count, shape, sweeps, monkeypatch):
-    monkeypatch.setattr(refine, "BATCH", 16)
+    monkeypatch.setattr(refine, "BATCH", 4)
+    monkeypatch.setattr(refine, "FILTERED", 256)
     means = random_planes((count, 2 * shape[0], 2 * shape[1]))
     planes = random_planes((1, 2 * step * shape[0], 2 * step * shape[1]), 1) if step else None
     features = np.vstack([plain_energies(planes, step), means]).astype(np.int16) if step else means
@@ -168,7 +233,8 @@ def test_describe_and_split(backend, step, count, shape, sweeps, monkeypatch):
 
 
 @pytest.mark.parametrize("whole", [True, False])
-def test_a_site_goes_to_its_only_claimant(backend, whole):
+def test_a_site_goes_to_its_only_claimant(backend, whole, monkeypatch):
+    monkeypatch.setattr("gpuseg.backends.numpy.claims.STRIP", 30)
     pixels = random_planes((2, 18, 26), top=9) + 10 * patchy_labels((18, 26), 3, 1)
     labels = patchy_labels((9, 13), 4)
     low = np.array([[0, 0], [10, 10], [11, 10], [20, 21]], np.int16)

@@ -1,4 +1,4 @@
-"""The operations of pixel classes and of borders against plain loops, on both backends."""
+"""The operations of pixel classes, surrounds and borders against plain loops, on both backends."""
 
 from collections import Counter
 from itertools import product
@@ -133,3 +133,25 @@ def test_crossings(backend, depth, shape, count, lag, period):
                 expected[a, b] += [*(features[:, *first] - features[:, *second]), 1]
     arguments = backend.upload(features), backend.upload(labels), count, lag, period
     np.testing.assert_array_equal(backend.download(backend.borders.crossings(*arguments)), expected)
+
+
+@pytest.mark.parametrize("radius", [0, 1, 3])
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_surround_is_a_colour_near_where_it_is_widespread(backend, radius, masked):
+    planes, box = colours((2, 28, 60), 20), np.int16([[4, 0], [9, 11]])
+    planes[:, :18, :21] = 5
+    valid = colours((28, 60), 9, 1) > 0 if masked else None
+    expected = ((box[0] <= planes.T) & (box[1] >= planes.T)).all(2).T & (valid if masked else True)
+    shares = expected.reshape(7, 4, 15, 4).sum((1, 3))
+
+    def around(grid, y, x, reach):
+        return grid[max(y - reach, 0) : y + reach + 1, max(x - reach, 0) : x + reach + 1]
+
+    wide = [around(shares, *at, radius).mean() >= 11 for at in np.ndindex(shares.shape)]
+    for y, x in np.ndindex(shares.shape) if radius else ():
+        if not around(np.reshape(wide, shares.shape), y, x, radius + 1).any():
+            expected[4 * y : 4 * y + 4, 4 * x : 4 * x + 4] = False
+    assert expected.any() and (expected.sum() < shares.sum()) == bool(radius)
+    given = backend.upload(planes), backend.upload(valid) if masked else None
+    found = backend.surround.pixels(*given, box, radius, 11)
+    np.testing.assert_array_equal(backend.download(found), expected)

@@ -119,3 +119,41 @@ def test_common_images_take_one_packed_launch_and_no_wait(cuda, gpu):
     mask = cuda.upload(random_mask((16, 16)))
     cuda.quantise.quantise(cuda.upload(values), mask, *clipping_map(values, np.float32), (16, 16))
     assert (gpu.launches, gpu.syncs) == (["quantise_packed<u8, 3>"], 0)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "bands", "count", "halvings", "planar"),
+    [
+        ("u1", 1, 1, 3, False),
+        ("u1", 3, 3, 3, False),
+        ("u1", 3, 2, 0, False),
+        ("u1", 4, 4, 1, False),
+        ("u2", 2, 2, 2, False),
+        ("u2", 8, 8, 3, False),
+        ("u2", 11, 8, 3, False),
+        ("u2", 7, 5, 1, True),
+        ("i4", 3, 3, 2, False),
+    ],
+)
+@pytest.mark.parametrize("size", [(3, 5), (21, 43), (16, 48)])
+def test_mixed_is_quantise_then_mix_then_halve(
+    backend, monkeypatch, size, dtype, bands, count, halvings, planar
+):
+    monkeypatch.setattr("gpuseg.backends.numpy.quantise.STRIP", 1000)
+    rng, shape = np.random.default_rng(0), tuple(-(-length // 8) * 8 for length in size)
+    values = rng.integers(256, size=(*size, bands)).astype(dtype)
+    real = np.float64 if dtype == "i4" else np.float32
+    low, gain = rng.uniform(0, 30, bands).astype(real), rng.uniform(3, 6, bands).astype(real)
+    weights = rng.integers(-2048 // bands, 2048 // bands, (count, bands))
+    matrix = np.int32(np.c_[weights, -1023 * np.minimum(weights, 0).sum(1)])
+    levels = ((values.astype(real) - low) * gain).clip(0, 1023).astype(int)
+    levels = np.pad(levels, [(0, shape[0] - size[0]), (0, shape[1] - size[1]), (0, 0)], "symmetric")
+    expected = ((levels @ weights.T + matrix[:, -1]) >> 11).transpose(2, 0, 1)
+    given = backend.upload(values.transpose(2, 0, 1).copy() if planar else values)
+    given = given.transpose(1, 2, 0) if planar else given
+    pyramid = backend.quantise.mixed(given, low, gain, shape, matrix, halvings)
+    assert len(pyramid) == 1 + halvings
+    for index, found in enumerate(pyramid):
+        if index:
+            expected = (expected.reshape(count, found.shape[1], 2, -1, 2).sum((2, 4)) + 2) // 4
+        np.testing.assert_array_equal(backend.download(found), expected)

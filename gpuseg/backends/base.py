@@ -43,6 +43,7 @@ class Backend(ABC):
             refine,
             relabel,
             scores,
+            surround,
             texture,
             two_means,
             vote,

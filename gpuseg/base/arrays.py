@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -89,10 +90,12 @@ def all_to_host(arrays: list[Array]) -> list[Array]:
     """`to_host` for arrays of one kind and dtype, with one wait for the device rather than many."""
     if not arrays or not on_device(arrays[0]):
         return arrays
+    # Along an axis CuPy joins many views in one launch, where flattening takes one for each.
+    axis = 0 if len({array.shape[1:] for array in arrays}) == 1 else None
     with arrays[0].device:  # type: ignore[attr-defined]
-        joined = _cupy().concatenate(arrays, axis=None).get()
-    parts = np.split(joined, np.cumsum([array.size for array in arrays])[:-1])
-    return [part.reshape(array.shape) for part, array in zip(parts, arrays, strict=True)]
+        joined = _cupy().concatenate(arrays, axis=axis).get().ravel()
+    spans = pairwise(accumulate((array.size for array in arrays), initial=0))
+    return [joined[slice(*span)].reshape(a.shape) for span, a in zip(spans, arrays, strict=True)]
 
 
 def round_up(length: int, multiple: int) -> int:

@@ -62,13 +62,15 @@ def as_planes(tile: Tile, mixing: Array, backend: Backend) -> Tile:
     if tile.mixed:
         return tile
     planes = mix(tile.levels, mixing, backend)
-    return replace(tile, levels=planes if tile.valid is None else planes * tile.valid, mixed=True)
+    if tile.valid is not None:
+        planes = planes * tile.valid.astype(np.int16)
+    return replace(tile, levels=planes, mixed=True)
 
 
 def without(tile: Tile, hidden: Array) -> Tile:
     """A tile in which the `hidden` pixels (h, w) are invalid too."""
-    valid = ~hidden if tile.valid is None else tile.valid & ~hidden
-    return replace(tile, levels=tile.levels * valid, valid=valid)
+    levels, valid = backends.of(hidden).holes.hide(tile.levels, tile.valid, hidden)
+    return replace(tile, levels=levels, valid=valid)
 
 
 def mix(levels: Array, mixing: Array, backend: Backend) -> Array:
@@ -91,14 +93,12 @@ def valid_shares(valid: Array, side: int) -> Array:
 
 def shrunk(planes: Array, factor: int, backend: Backend) -> Array:
     """Planes (n, h, w) int16 at 1 / `factor` of the resolution, a power of 2."""
-    for _ in range(factor.bit_length() - 1):
-        planes = backend.pyramid.halve(planes)
-    return planes
+    return backend.pyramid.halvings(planes, factor.bit_length() - 1)[-1]
 
 
 def grown(planes: Array, factor: int) -> Array:
     """Repeat each value of the last two axes `factor` times each way."""
-    if factor == 1:
+    if factor <= 1:
         return planes
     if planes.itemsize * factor > 8:
         return planes.repeat(factor, -1).repeat(factor, -2)

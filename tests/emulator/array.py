@@ -119,7 +119,8 @@ def lift(function, name=""):
     def lifted(*args, **kwargs):
         result = function(*unwrap(args), **{key: unwrap(value) for key, value in kwargs.items()})
         if name in SYNCHRONISING:
-            gpu.sync(_read_back(name, unwrap(args), result))
+            for value in _read_back(name, unwrap(args), result):
+                gpu.sync(value)
         for array in _foreign(args):
             if not isinstance(result, np.ndarray) or not np.may_share_memory(result, array.host):
                 raise ValueError(NO_PEER_ACCESS)
@@ -141,15 +142,17 @@ def _foreign(values):
 def _read_back(name, args, result):
     """What the host has to learn to finish one of SYNCHRONISING."""
     if name in ("item", "tolist"):
-        return args[0]
-    return len(result[0] if isinstance(result, tuple) else result) - (name == "bincount")
+        return [args[0]]
+    if name == "bincount":
+        return [(args[0] < 0).any(), args[0].max(initial=0)]
+    return [len(result[0] if isinstance(result, tuple) else result)]
 
 
 def _index(index):
     parts = index if isinstance(index, tuple) else (index,)
     for part in parts:
         if getattr(part, "dtype", None) == np.bool_:
-            gpu.sync(np.count_nonzero(part.host if isinstance(part, ndarray) else part))
+            gpu.sync(int((part.host if isinstance(part, ndarray) else part).sum()))
     return tuple(part.host if isinstance(part, ndarray) else part for part in parts)
 
 

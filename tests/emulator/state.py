@@ -41,8 +41,8 @@ class Gpu:
         """Count a wait, in which the host may learn an array or a count."""
         with _lock:
             self.syncs += 1
-            if self.reads is not None and value is not None:
-                self.reads.append(value if np.isscalar(value) else value.tobytes())
+            if self.reads is not None and value is not None and np.size(value):
+                self.reads.append(value if isinstance(value, int) else value.tobytes())
 
     def account_for(self, array):
         """Charge for the memory behind `array` until it is freed, if it is new."""

@@ -1,5 +1,7 @@
 """Launch kernels/holes.cu. See `gpuseg.backends.numpy.holes`."""
 
+from math import gcd
+
 import cupy
 import numpy as np
 
@@ -10,7 +12,9 @@ from gpuseg.base.operands.linear import FULL_WEIGHT
 
 WIDEST = 8  # pixels of a row that a thread loads at once
 RUNS = (1, 2, 4, WIDEST)
-KERNELS = tuple(f"{kernel}<{run}>" for kernel in ("shares", "fill", "flood") for run in RUNS)
+KERNELS = tuple(
+    f"{kernel}<{run}>" for kernel in ("shares", "hide", "fill", "flood") for run in RUNS
+)
 
 
 def shares(valid: Array, side: int) -> Array:
@@ -24,6 +28,17 @@ def shares(valid: Array, side: int) -> Array:
     return found
 
 
+def hide(planes: Array, valid: Array | None, hidden: Array) -> tuple[Array, Array]:
+    result, kept = cupy.empty(planes.shape, np.int16), cupy.empty(hidden.shape, bool)
+    run = gcd(hidden.shape[1], WIDEST)
+    given = (
+        None if one is None else cupy.ascontiguousarray(one) for one in (planes, valid, hidden)
+    )
+    sizes = np.int32(len(planes)), np.int64(hidden.size // run)
+    launch_over(hidden.size // run, "holes", f"hide<{run}>", *given, *sizes, result, kept)
+    return result, kept
+
+
 def fill(planes: Array, valid: Array, side: int) -> Array:
     result, kernel = planes.copy(), f"fill<{min(side, WIDEST)}>"
     arguments = result, *map(np.int32, (*planes.shape, side)), cupy.ascontiguousarray(valid)
@@ -32,9 +47,8 @@ def fill(planes: Array, valid: Array, side: int) -> Array:
 
 
 def flood(planes: Array, weights: Array, taps: Array) -> None:
-    means, side = planes, planes.shape[1] // len(weights)
-    while means.shape[1] > len(weights):
-        means = pyramid.halve(means)
+    side = planes.shape[1] // len(weights)
+    means = pyramid.halvings(planes, side.bit_length() - 1)[-1]
     around, run = linear.blur(means, taps, weights), min(side, WIDEST)
     arguments = planes, *map(np.int32, (*planes.shape, side)), weights, around
     launch_over(planes[0].size // (side * run), "holes", f"flood<{run}>", *arguments)

@@ -3,9 +3,8 @@
 import cupy
 import numpy as np
 
-from gpuseg.backends.cuda import linear
+from gpuseg.backends.cuda import linear, pyramid
 from gpuseg.backends.cuda.launch import MAX_GRID, Strided, launch
-from gpuseg.backends.cuda.pyramid import halve
 from gpuseg.backends.cuda.resident import resident
 from gpuseg.base.arrays import Array
 
@@ -60,11 +59,9 @@ def mixed(
 ) -> list[Array]:
     (height, width, bands), count = values.shape, len(matrix)
     if not _packed(values, low) or count > bands:
-        pyramid = [linear.mix(quantise(values, None, low, gain, shape)[0], matrix)]
-        for _ in range(halvings):
-            pyramid.append(halve(pyramid[-1]))
-        return pyramid
-    pyramid = [
+        levels, _ = quantise(values, None, low, gain, shape)
+        return pyramid.halvings(linear.mix(levels, matrix), halvings)
+    sizes = [
         cupy.empty((count, shape[0] >> n, shape[1] >> n), np.int16) for n in range(1 + halvings)
     ]
     fields = low.tobytes() + gain.tobytes() + matrix.tobytes()
@@ -76,10 +73,10 @@ def mixed(
         *(Strided(values), np.int64(values.strides[0] // values.itemsize)),
         np.void(fields.ljust(4 * bands * (bands + 3), b"\0")),  # the kernel's `Mixing`
         *map(np.int32, (count, height, width, *shape)),
-        *pyramid,
+        *sizes,
         *[None] * (HALVINGS - halvings),
     )
-    return pyramid
+    return sizes
 
 
 def _packed(values: Array, low: Array) -> bool:

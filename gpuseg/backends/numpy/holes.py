@@ -23,6 +23,12 @@ def shares(valid: Array, side: int) -> Array:
     return found
 
 
+def hide(planes: Array, valid: Array | None, hidden: Array) -> tuple[Array, Array]:
+    """Return planes (n, h, w) int16 that are 0 on the `hidden` pixels too, and which are valid."""
+    valid = ~hidden if valid is None else valid & ~hidden
+    return planes * valid.astype(np.int16), valid
+
+
 def fill(planes: Array, valid: Array, side: int) -> Array:
     """Return a copy of planes (n, h, w) int16 in 0..8191, with a mean on each invalid pixel.
 
@@ -32,7 +38,7 @@ def fill(planes: Array, valid: Array, side: int) -> Array:
     result, some, every = planes.copy(), valid, valid
     for _ in range(side.bit_length() - 1):
         some, every = _quad_sums(some.view(np.uint8)) > 0, _quad_sums(every.view(np.uint8)) == 4
-    # A block's row moves as one item, and the blocks become the last axis, along which NumPy is quick.
+    # A block's row moves as one item, and the blocks become the last axis, which is long.
     row, column = np.nonzero(some & ~every)
     lines = result.view(f"V{2 * side}").reshape(len(planes), -1)
     flags = np.ascontiguousarray(valid).view(f"V{side}").reshape(1, -1)
@@ -58,9 +64,7 @@ def flood(planes: Array, weights: Array, taps: Array) -> None:
     empty, side = np.nonzero(weights == 0), planes.shape[1] // len(weights)
     if not len(empty[0]):
         return
-    means = planes
-    while means.shape[1] > len(weights):
-        means = pyramid.halve(means)
+    means = pyramid.halvings(planes, side.bit_length() - 1)[-1]
     around = linear.blur(means, taps, weights)[:, empty[0], empty[1]].T
     rows = blocks(planes, side).view(f"V{2 * side}")
     rows[empty] = np.ascontiguousarray(around[:, :, None, None].repeat(side, 3)).view(rows.dtype)

@@ -21,3 +21,11 @@ def halve(planes: Array) -> Array:
         pairs >>= 18
         halved[top : top + step] = pairs
     return halved.reshape(count, height // 2, width // 2)
+
+
+def halvings(planes: Array, count: int) -> list[Array]:
+    """Return the planes, and then `count` times the `halve` of the last."""
+    pyramid = [planes]
+    for _ in range(count):
+        pyramid.append(halve(pyramid[-1]))
+    return pyramid

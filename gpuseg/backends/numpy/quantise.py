@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from gpuseg.backends.numpy.pyramid import halve
+from gpuseg.backends.numpy import pyramid
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.base.operands.linear import MIX_SHIFT
@@ -51,7 +51,7 @@ def mixed(
     The values are whole numbers, and all valid. The sides of `shape` are multiples of 8.
     """
     height, width, bands = values.shape
-    pyramid = [np.empty((len(matrix), *shape), np.int16)]
+    result = np.empty((len(matrix), *shape), np.int16)
     scaled = np.ldexp(matrix, -MIX_SHIFT).astype(np.float32)
     unchanged = scaled.tolist() == [[1, 0]]
     interleaved = bands >= MANY_BANDS and values.strides[2] == values.itemsize
@@ -63,18 +63,17 @@ def mixed(
             if not unchanged:
                 planes = scaled[:, :bands] @ np.trunc(planes, out=planes)
                 planes += scaled[:, bands:]
-            pyramid[0][:, rows, :width] = planes.reshape(len(planes), -1, width)
-    _mirror(pyramid[0], height, width)
-    for _ in range(halvings):
-        pyramid.append(halve(pyramid[-1]))
-    return pyramid
+            result[:, rows, :width] = planes.reshape(len(planes), -1, width)
+    return pyramid.halvings(_mirror(result, height, width), halvings)
 
 
 def _rows(values: Array) -> int:
     return min(len(values), max(1, STRIP // values[0].size))
 
 
-def _strips(values: Array, real: np.dtype, order: Literal["C", "F"]) -> Iterator[tuple[slice, Array]]:
+def _strips(
+    values: Array, real: np.dtype, order: Literal["C", "F"]
+) -> Iterator[tuple[slice, Array]]:
     """Some rows at a time, as (bands, n) in a buffer that the next strip overwrites."""
     (height, width, bands), step = values.shape, _rows(values)
     buffer = np.empty(bands * step * width, real)

@@ -35,12 +35,13 @@ class Pyramid:
 
     def at(self, size: float) -> Array:
         """The planes (P, h, w) int16 whose sites are `size` pixels a side, a power of 2."""
-        if size not in self._levels:
-            self._levels[size] = (
-                self.backend.pyramid.halve(self.at(size / 2))
-                if size > 1
-                else planes.grown(self.at(1), round(1 / size))
-            )
+        if size < 1 and size not in self._levels:
+            self._levels[size] = planes.grown(self.at(1), round(1 / size))
+        elif size not in self._levels:
+            known = max(self._levels)
+            count = round(max(size, self.scale) / known).bit_length() - 1
+            found = self.backend.pyramid.halvings(self._levels[known], count)
+            self._levels |= {known * 2**n: one for n, one in enumerate(found)}
         return self._levels[size]
 
     @cached_property

@@ -1,0 +1,3 @@
+"""The unit of a surround's reach."""
+
+BLOCK = 4  # pixels a side
