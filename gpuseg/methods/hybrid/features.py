@@ -8,7 +8,7 @@ from gpuseg import backends
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.linear import FULL_WEIGHT
-from gpuseg.base.operands.refine import Sites
+from gpuseg.base.operands.refine import Children
 from gpuseg.base.operands.texture import STEPS, Projection, feature_count
 from gpuseg.methods import planes
 from gpuseg.methods.base import Tile
@@ -35,12 +35,13 @@ class Pyramid:
 
     def at(self, size: float) -> Array:
         """The planes (P, h, w) int16 whose sites are `size` pixels a side, a power of 2."""
-        if size not in self._levels:
-            self._levels[size] = (
-                self.backend.pyramid.halve(self.at(size / 2))
-                if size > 1
-                else planes.grown(self.at(1), round(1 / size))
-            )
+        if size < 1 and size not in self._levels:
+            self._levels[size] = planes.grown(self.at(1), round(1 / size))
+        elif size not in self._levels:
+            known = max(self._levels)
+            count = round(max(size, self.scale) / known).bit_length() - 1
+            found = self.backend.pyramid.halvings(self._levels[known], count)
+            self._levels |= {known * 2**n: one for n, one in enumerate(found)}
         return self._levels[size]
 
     @cached_property
@@ -48,12 +49,12 @@ class Pyramid:
         """How much of each cell is valid, in 0..FULL_WEIGHT, or None for all."""
         return None if self.valid is None else planes.valid_shares(self.valid, self.scale)
 
-    def sites(self, size: int) -> Sites:
+    def sites(self, size: int) -> Children:
         """What describes sites of `size` pixels: their colour, and texture if they hold any."""
         if not has_texture(size, self.scale):
-            return Sites(self.at(size), None, 0)
+            return Children(self.at(size), None, 0)
         step = size * self.steps[0] // self.scale
-        return Sites(self.at(size), self.at(size / step)[:1], step)
+        return Children(self.at(size), self.at(size / step)[:1], step)
 
 
 def native_octaves(scale: int) -> int:
