@@ -3,7 +3,9 @@
 import warnings
 
 import numpy as np
+import pyogrio.raw
 import rasterio
+import shapely
 
 from gpuseg.base.windows import Window
 
@@ -30,3 +32,15 @@ def save(path, values, then=None, driver="GTiff", **profile):
 
 def usable(image):
     return image.read(Window(0, 0, *image.shape[:2])).usable()
+
+
+def save_shapes(path, shapes, crs, **fields):
+    """Write Shapely geometries. A shapefile, which holds one kind, gets points as tiny squares."""
+    if str(path).endswith(".shp"):
+        shapes = [shape if shape.area else shape.buffer(1e-3).envelope for shape in shapes]
+    columns = [
+        np.array(one, object if isinstance(one[0], str) else None) for one in fields.values()
+    ]
+    wkb = shapely.to_wkb(shapes)
+    pyogrio.raw.write(str(path), wkb, columns, list(fields), crs=crs, geometry_type="Unknown")
+    return path

@@ -130,7 +130,7 @@ def test_products_equal_pythons(run):
         ("segment in.tif -o . --skip-existing", "is an input"),
         ("segment in.tif -o cut.tif --mask cut.tif --overwrite", "is an input"),
         ("segment in.tif blank.tif -o a.tif", "{stem}"),
-        ("segment in.tif blank.tif -o out --csv t.csv", "{stem}"),
+        ("segment in.tif blank.tif -o out --polygons t.gpkg", "{stem}"),
         ("segment in.tif other/in.png -o out", "would both be written"),
         ("segment in.tif junk.png -o {stem}.tif --overwrite", "is an input"),
         ("segment . -o {stem}_labels.tif", "another folder"),

@@ -47,8 +47,7 @@ def test_reads_as_expected(name):
     if "um_per_px" in expected:
         assert image.georeference.pixel_size == pytest.approx([expected["um_per_px"]] * 2)
     if "planes" in expected:
-        with pytest.raises(ValueError, match=f"{expected['planes']} planes.*choose a plane"):
-            gpuseg.open(FORMATS / name)
+        assert len(gpuseg.open(FORMATS / name).planes) == expected["planes"]
 
 
 def test_openslide_agrees_with_gdal():

@@ -89,10 +89,9 @@ def test_a_rotated_data_array_and_control_points_are_placed(tmp_path):
     assert_allclose([(p.row, p.col, p.x) for p in found], [(p.row, p.col, p.x) for p in points])
 
 
-def test_a_data_array_of_planes_is_refused_until_they_are_called_bands():
+def test_a_data_array_has_planes_unless_they_are_called_bands():
     array = xarray.DataArray(np.moveaxis(IMAGE, 2, 0), dims=("z", "y", "x"))
-    with pytest.raises(ValueError, match="channel_axis"):
-        gpuseg.segment(array)
+    assert gpuseg.segment(array).dims == ("z", "y", "x")
     assert_array_equal(gpuseg.segment(array, channel_axis=0), gpuseg.segment(IMAGE))
 
 

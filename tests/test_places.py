@@ -14,7 +14,7 @@ from rasterio.rpc import RPC
 
 import gpuseg
 from gpuseg.base.windows import cover
-from gpuseg.io import aligned_mask
+from gpuseg.io import aligned
 
 ONES = np.ones((64, 64), np.uint8)
 
@@ -45,7 +45,7 @@ def corners(path):
 def test_a_mask_on_another_grid_hides_what_gdal_warps_it_over(
     tmp_path, monkeypatch, crs, transform
 ):
-    monkeypatch.setattr(aligned_mask, "READ_PIXELS", 5000)
+    monkeypatch.setattr(aligned, "READ_PIXELS", 5000)
     keep, expected = blobs((150, 200), values=(0, 1)), np.zeros((150, 200), np.uint8)
     place = {"dst_crs": UTM["crs"], "dst_transform": UTM["transform"]}
     warp.reproject(keep, expected, src_crs=crs, src_transform=transform, **place)

@@ -168,8 +168,7 @@ def test_a_compressed_array_of_rows_says_what_to_do(tif):
 def test_stacks_of_planes_and_channels(tif, options):
     values = noise(2, 3, 5, 20, 30, dtype=np.uint16)
     tifffile.imwrite(tif, values, metadata={"axes": "TZCYX"}, **options)
-    with pytest.raises(ValueError, match="choose a plane from 0 to 5"):
-        gpuseg.open(tif)
+    assert_array_equal(gpuseg.open(tif), np.moveaxis(values, 2, -1))
     assert_array_equal(gpuseg.open(tif, plane=4), values[1, 1].transpose(1, 2, 0))
 
 

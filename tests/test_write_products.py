@@ -101,7 +101,18 @@ def test_a_huge_overlay_is_shrunk(tmp_path):
     labels = np.ones((30, 3 * pictures.MAX_SIDE), np.uint8)
     gpuseg.write(tmp_path / "a.npy", labels, like=labels, overlay=tmp_path / "o.jpg")
     with PIL.Image.open(tmp_path / "o.jpg") as picture:
-        assert (picture.format, picture.size) == ("JPEG", (pictures.MAX_SIDE, 10))
+        assert (picture.format, picture.width) == ("JPEG", pictures.MAX_SIDE)
+
+
+def test_the_legend_is_below_the_picture_and_shows_names(tmp_path):
+    labels, legends = blobs((40, 200), values=(1, 3)), []
+    for names in ({}, {3: "a long name"}):
+        path = tmp_path / f"{len(names)}.png"
+        gpuseg.write(path.with_suffix(".npy"), labels, like=labels, overlay=path, names=names)
+        with PIL.Image.open(path) as picture:
+            legends.append(np.asarray(picture)[40:])
+    shown = [(legends[0] == colour).all(2).any() for colour in PALETTE[1:4]]
+    assert shown == [True, False, True] and legends[1].sum() < legends[0].sum()
 
 
 def test_contrast_ignores_outliers_and_invalid_pixels():

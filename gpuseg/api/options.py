@@ -43,3 +43,13 @@ def as_request(n_classes: int | None, scale: int | None, rng: Seed, backend: str
         int(rng.integers(2**32)),
         backends.get(backend),
     )
+
+
+def check_hinting(hinted: bool, field: str | None, settings: object, request: Request) -> None:
+    """Raise ValueError for options that do not go with hints, or need them."""
+    if field is not None and not hinted:
+        raise ValueError("a field of the hints is given, but no hints")
+    if hinted and request.n_classes is not None:
+        raise ValueError("hints give the classes: leave out their count")
+    if hinted and settings != gpuseg.Hybrid():
+        raise ValueError("hints have a method of their own: leave out the method and its settings")

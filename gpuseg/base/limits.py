@@ -4,6 +4,7 @@ from numbers import Integral
 
 MAX_SIDE = 1 << 21  # pixel coordinates and their products with small factors fit in 32 bits
 MAX_PIXELS = 1 << 38  # 275 gigapixels, above any slide or scene
+MAX_PLANES = 1 << 16  # of a stack; each is opened before any is read
 MAX_BANDS = 256  # covers the hyperspectral sensors; a tile's memory grows with the band count
 MAX_CLASSES = 64  # that can be asked for; the time to fit grows with its square
 MAX_SCALE = 256  # a tile's halo grows with the scale
@@ -11,11 +12,11 @@ FEW_BANDS = 16  # a last axis up to this long is taken for channels, whatever th
 MIN_VOLUME_SIDE = 64  # below it, a cube may well have as many bands as columns
 
 
-def check_size(height: int, width: int, bands: int) -> None:
+def check_size(height: int, width: int, bands: int, planes: int = 1) -> None:
     """Raise ValueError for an image that is empty or past a limit."""
     if 0 in (height, width, bands):
         raise ValueError(f"the image is empty: {height} x {width} pixels, {bands} bands")
-    if max(height, width) > MAX_SIDE or height * width > MAX_PIXELS:
+    if max(height, width) > MAX_SIDE or planes * height * width > MAX_PIXELS:
         raise ValueError(
             f"the image has {height:,} x {width:,} pixels; the limits are {MAX_SIDE:,} a side "
             f"and {MAX_PIXELS:,} in all. Segment a part of it or a coarser level"
@@ -25,6 +26,12 @@ def check_size(height: int, width: int, bands: int) -> None:
             f"the image has {bands} bands and the limit is {MAX_BANDS}. Choose fewer bands, "
             "or pass channel_axis if the channels are not on the last axis"
         )
+
+
+def check_planes(count: int) -> None:
+    """Raise ValueError for a stack that is empty or past the limit."""
+    if not 0 < count <= MAX_PLANES:
+        raise ValueError(f"the stack has {count:,} planes, and may have 1 to {MAX_PLANES:,}")
 
 
 def check_channels_last(shape: tuple[int, ...]) -> None:
@@ -40,7 +47,7 @@ def check_channels_last(shape: tuple[int, ...]) -> None:
         raise ValueError(
             f"an array of shape {shape} looks like bands first or a volume, not {last} bands: "
             "pass channel_axis (--channel-axis), 0 for (bands, H, W) or -1 for (H, W, bands), "
-            "or take one plane of a volume"
+            "or plane_axis (--plane-axis) for a volume"
         )
 
 

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from gpuseg.base.sources import MaskedSource, Source
+from gpuseg.base.stacks import planes_of
 
 
 def unmasked(source: Source | None) -> Any:
-    """The opened file or array under any masks."""
+    """The opened file or array under any masks; of a stack, its first plane."""
+    source = source and planes_of(source)[0]
     return unmasked(source.image) if isinstance(source, MaskedSource) else source
 
 
@@ -33,7 +35,7 @@ def pixel_metres(source: Source) -> float | None:
 def files_of(sources: Iterable[Source | None]) -> list[Path]:
     """The files that sources are read from: opened files, their masks, and memory maps."""
     files: list[Path] = []
-    for source in sources:
+    for source in (plane for one in sources if one for plane in planes_of(one)):
         if isinstance(source, MaskedSource):
             files += files_of([source.image, source.mask])
         array = getattr(source, "array", None)
@@ -42,4 +44,4 @@ def files_of(sources: Iterable[Source | None]) -> list[Path]:
         if isinstance(array, np.memmap) and array.filename:
             files.append(Path(array.filename))
         files += getattr(source, "files", ())
-    return files
+    return list(dict.fromkeys(files))

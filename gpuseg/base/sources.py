@@ -100,6 +100,7 @@ class ArraySource(Source):
         if len(sizes) not in (2, 3):
             raise ValueError(
                 f"the image must have 2 dimensions, or 3 with channels, not shape {tuple(sizes)}"
+                + "; for a stack, pass plane_axis" * (len(sizes) > 3)
             )
         if len(sizes) == 3 and not (isinstance(channel_axis, Integral) and -3 <= channel_axis < 3):
             raise ValueError(f"channel_axis must be 0, 1, 2 or -1, not {channel_axis!r}")

@@ -25,7 +25,7 @@ MARK = "gpuseg demo"  # a text chunk with the pixels' digest, by which a rerun k
 def run(args: Namespace) -> int:
     """Segment a mosaic, print the score, and save the image beside the result."""
     path = _free_name()
-    with staged([path], Inputs(), overwrite=True) as staging:
+    with staged([path], Inputs(), overwrite=True) as staged_files:
         image, truth = scenes.mosaic(SHAPE, TEXTURES, REGIONS)
         start = time.perf_counter()
         labels = gpuseg.segment(image)
@@ -34,7 +34,7 @@ def run(args: Namespace) -> int:
         picture = PIL.Image.fromarray(np.hstack([image, gap, Picture(image, labels, 1).overlay()]))
         text = PngInfo()
         text.add_text(MARK, _digest(picture))
-        with staging.create(path) as file:
+        with staged_files.create(path) as file:
             picture.save(file, "PNG", pnginfo=text)
     print(
         f"Segmented a {SHAPE[1]} x {SHAPE[0]} mosaic of {TEXTURES} textures "

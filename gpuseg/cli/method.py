@@ -5,7 +5,7 @@ from argparse import Namespace
 from dataclasses import fields, replace
 from typing import Any
 
-from gpuseg.api.options import as_request, as_settings
+from gpuseg.api.options import as_request, as_settings, check_hinting
 from gpuseg.base.limits import whole_number
 
 WORDS = {"true": True, "false": False, "none": None}
@@ -15,10 +15,12 @@ MAX_SEED = 2**128
 def options(args: Namespace) -> dict[str, Any]:
     """Checked keyword arguments for `gpuseg.fit` and `gpuseg.segment`."""
     seed = whole_number("--seed", args.seed, 0, MAX_SEED) or 0
-    as_request(args.n_classes, args.scale, seed, args.backend)
+    request = as_request(args.n_classes, args.scale, seed, args.backend)
+    settings = _settings(args.method or "hybrid", changes(args))
+    check_hinting(args.hints is not None, args.hints_field, settings, request)
     return {
         "n_classes": args.n_classes,
-        "method": _settings(args.method or "hybrid", changes(args)),
+        "method": settings,
         "scale": args.scale,
         "rng": seed,
         "backend": args.backend,

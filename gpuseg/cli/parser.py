@@ -3,6 +3,7 @@
 import argparse
 import re
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -12,6 +13,7 @@ from gpuseg.base import limits
 EXAMPLES = """examples:
   gpuseg segment photo.jpg -o labels.png --overlay look.jpg
   gpuseg segment scene.tif -o classes.tif -k 6 --csv areas.csv --polygons classes.geojson
+  gpuseg segment bands/*.jp2 --stack --hints training.gpkg -o cover.tif --polygons cover.gpkg
   gpuseg fit slides/ -o tissue.model --skip-glass
   gpuseg segment slides/ -o 'labels/{stem}.ome.tif' --model tissue.model"""
 
@@ -43,7 +45,7 @@ def build_parser() -> Parser:
     _add_files(
         segment,
         "OUT",
-        "the labels: .tif (cloud-optimised GeoTIFF), .ome.tif, .png or .npy; "
+        "the labels: .tif (cloud-optimised GeoTIFF), .ome.tif, .ome.zarr, .png or .npy; "
         "for several images, a folder or a name with {stem}",
     )
     _add_method(segment)
@@ -55,6 +57,13 @@ def build_parser() -> Parser:
     _add_files(fit, "MODEL", "the model file, for `gpuseg segment --model`")
     _add_method(fit)
     _add_reading(fit)
+
+    edit = command("edit", "merge and name a model's classes")
+    edit.add_argument("model", type=Path, metavar="MODEL")
+    _add_output(edit, "OUT", "the new model")
+    add = partial(edit.add_argument, action="append")
+    add("--merge", metavar="LIST", help="classes to make one, such as 2,5; repeatable")
+    add("--name", metavar="CLASS=NAME", help="such as 1=water; repeatable")
 
     info = command("info", "show how images or models are understood")
     info.add_argument("inputs", nargs="+", type=Path, metavar="IN", help="images, folders, models")
@@ -80,8 +89,12 @@ def build_parser() -> Parser:
 
 
 def _add_files(parser: Parser, name: str, output: str) -> None:
+    parser.add_argument("inputs", nargs="+", type=Path, metavar="IN", help="images, or folders")
+    _add_output(parser, name, output)
+
+
+def _add_output(parser: Parser, name: str, output: str) -> None:
     add = parser.add_argument
-    add("inputs", nargs="+", type=Path, metavar="IN", help="images, or folders of them")
     add("-o", "--output", required=True, metavar=name, help=output)
     add("--overwrite", action="store_true", help="replace existing outputs (never an input)")
     add("-q", "--quiet", action="store_true", help="print only notices and errors")
@@ -90,6 +103,8 @@ def _add_files(parser: Parser, name: str, output: str) -> None:
 def _add_method(parser: Parser) -> None:
     add = parser.add_argument_group("method").add_argument
     add("-k", "--n-classes", type=int, metavar="N", help="how many classes (default: found)")
+    add("--hints", metavar="FILE", help="labels or shapes that mark the classes; may hold {stem}")
+    add("--hints-field", metavar="NAME", help="the shapes' field with a class's number or name")
     add("--method", choices=("hybrid", "crf", "mrf-em"), help="default: hybrid")
     add(
         "--scale",
@@ -114,12 +129,19 @@ def _add_labelling(parser: Parser) -> None:
 
 def _add_reading(parser: Parser) -> None:
     add = parser.add_argument_group("reading").add_argument
-    add("--bands", type=_bands, metavar="LIST", help="counted from 1, such as 4,3,2 or 1-5,8")
+    add("--bands", type=_bands, metavar="LIST", help="from 1 or by name: 4,3,2 or 1-5,8 or DAPI")
+    add(
+        "--stack",
+        action=argparse.BooleanOptionalAction,
+        help="the files, or those of each folder, are the bands of one image",
+    )
     add("--nodata", type=number, metavar="VALUE", help="the value of pixels to leave unlabelled")
-    add("--mask", metavar="FILE", help="an image that is 0 where to leave out; may hold {stem}")
+    add("--mask", metavar="FILE", help="where to label: shapes, or an image's non-zero pixels")
+    add("--exclude", metavar="FILE", help="where not to, such as clouds; both may hold {stem}")
     add("--level", type=int, metavar="N", help="pyramid level; 0 is the finest")
     add("--plane", type=int, metavar="N", help="plane of a stack or series, from 0")
     add("--channel-axis", type=int, metavar="N", help="which axis of a plain array is channels")
+    add("--plane-axis", type=int, metavar="N", help="which axis of a plain array is planes")
     add("--pixel-size", metavar="LENGTH", help="of level 0, such as 25nm, 0.5um or 10m")
     add("--raw", action="store_true", default=None, help="ignore scale and offset tags")
     add("--log", action="store_true", default=None, help="take logarithms first, for radar")
@@ -134,9 +156,14 @@ def _add_products(parser: Parser) -> None:
     group = parser.add_argument_group("products", "Each may be a folder or hold {stem}, like OUT.")
     add = group.add_argument
     add("--overlay", metavar="FILE", help="the image tinted by class: .png or .jpg")
-    add("--csv", metavar="FILE", help="each class's pixels, area and band means: .csv")
+    add(
+        "--csv",
+        metavar="FILE",
+        help="each class's pixels, area and band means; a batch may share one",
+    )
     add("--regions", metavar="FILE", help="an id for each connected region: .tif, .ome.tif, .npy")
-    add("--polygons", metavar="FILE", help="the regions for QGIS and QuPath: .geojson")
+    add("--polygons", metavar="FILE", help="the regions for QGIS and QuPath: .gpkg, .geojson")
+    add("--confidence", metavar="FILE", help="how sure each label is, 1 to 100; formats as OUT")
     add("--min-size", type=int, metavar="PIXELS", help="give smaller regions to a neighbour")
 
 
@@ -145,9 +172,12 @@ def number(text: str) -> float:
     return int(text) if re.fullmatch(r"[-+]?\d+", text) else float(text)
 
 
-def _bands(text: str) -> list[int]:
-    bands: list[int] = []
+def _bands(text: str) -> list[int | str]:
+    bands: list[int | str] = []
     for part in text.split(","):
+        if any(map(str.isalpha, part)):
+            bands.append(part.strip())
+            continue
         span = re.fullmatch(r"\s*(\d+)(?:-(\d+))?\s*", part)
         first, last = (int(span[1]), int(span[2] or span[1])) if span else (0, 0)
         if not 0 < first <= last < first + limits.MAX_BANDS:

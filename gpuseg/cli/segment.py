@@ -2,8 +2,11 @@
 
 import time
 from argparse import Namespace
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +14,24 @@ import numpy as np
 
 import gpuseg
 from gpuseg import backends
+from gpuseg.api.options import as_request
 from gpuseg.backends.base import BackendError
 from gpuseg.base import limits
 from gpuseg.base.arrays import Array
 from gpuseg.base.limits import as_tile, whole_number
 from gpuseg.base.missing import NOTABLE_SHARE, without_empty_bands, worst_band
 from gpuseg.base.sources import Source
-from gpuseg.base.streams import LabelStream
+from gpuseg.base.streams import SMALL_PIXELS, StackStream, Stream
+from gpuseg.base.threads import cpu_workers, ordered_map
 from gpuseg.base.windows import Window
-from gpuseg.cli import batch, inputs, messages, method, resume
-from gpuseg.io.outputs import Outputs, has_suffix
+from gpuseg.cli import batch, batch_table, fit, inputs, messages, method, resume
+from gpuseg.cli.inputs import Input
+from gpuseg.io.atomic import unwinding_on_termination
+from gpuseg.io.inputs import as_source
+from gpuseg.io.outputs import ZARR, Outputs, has_suffix
 from gpuseg.methods.base import Fittable
 from gpuseg.model import Model
+from gpuseg.model.fitting import fit_model
 
 FITTING = {
     "n_classes": "-k",
@@ -30,8 +39,11 @@ FITTING = {
     "scale": "--scale",
     "seed": "--seed",
     "set": "--set",
+    "hints": "--hints",
+    "hints_field": "--hints-field",
 }
 BLAMED_SHARE = 0.2  # of the unlabelled pixels, from which the summary names the band behind them
+SMALL_BYTES = 4 * SMALL_PIXELS  # files up to this size are done side by side
 
 
 def run(args: Namespace) -> int:
@@ -39,23 +51,34 @@ def run(args: Namespace) -> int:
     model = _load_model(args) if args.model else None
     options = {} if model else method.options(args)
     _check(args, options)
-    images = inputs.expand(args.inputs)
-    fingerprint = resume.fingerprint(args, options)
-    jobs = batch.plan(images, args, fingerprint)
-    if len(images) > 1 and not model:
+    images = inputs.expand(args)
+    fingerprint = resume.fingerprint(images, args, options)
+    plan = batch.plan(images, args, fingerprint)
+    if args.hints:
+        members = fit.open_members(images, args)
+        if not (model := fit.fit_members(members, args, options)):
+            return 1
+    elif len(images) > 1 and not model:
         messages.notice("each image gets its own classes; `gpuseg fit` and --model share one set")
-    failed = 0
-    for path, outputs in jobs.items():
-        try:
-            _segment(path, outputs, model, options, fingerprint, args)
-        except (BackendError, ConnectionError):
-            raise  # the other images would fail in the same way
-        except Exception as error:
-            messages.failure(error, path)
-            failed += 1
-    skipped = len(images) - len(jobs)
+    failed = set()
+    with (
+        unwinding_on_termination(),
+        closing(_Run(args, model, options, fingerprint).all(plan)) as results,
+    ):
+        for image, result in results:
+            if isinstance(result, BackendError | ConnectionError):
+                raise result  # the other images would fail in the same way
+            if isinstance(result, Exception):
+                messages.failure(result, image.path)
+                failed.add(image)
+            elif not args.quiet:
+                messages.result(result)
+    done = {image: out.labels for image, out in plan.outputs.items() if image not in failed}
+    if plan.table and done:
+        batch_table.write(plan.table, done, args, model)
+    skipped = len(images) - len(plan.to_do)
     if (len(images) > 1 or skipped) and not args.quiet:
-        print(f"{len(jobs) - failed} done, {skipped} skipped, {failed} failed")
+        print(f"{len(plan.to_do) - len(failed)} done, {skipped} skipped, {len(failed)} failed")
     return 1 if failed else 0
 
 
@@ -82,66 +105,102 @@ def _check(args: Namespace, options: dict[str, Any]) -> None:
         backends.get(args.backend)
     elif options and not isinstance(options["method"], Fittable):
         raise ValueError("the crf labels an image as a whole: use the hybrid with --scheduler")
+    if args.confidence and options and not isinstance(options["method"], Fittable):
+        raise ValueError("the crf gives no confidence: use the hybrid")
 
 
-def _segment(
-    path: Path,
-    outputs: Outputs,
-    model: Model | None,
-    options: dict[str, Any],
-    fingerprint: str,
-    args: Namespace,
-) -> None:
-    start = time.perf_counter()
-    with inputs.open_image(path, args, model) as opened:
-        if opened.georeference.on_map and has_suffix(outputs.labels, ".npy"):
-            messages.notice("this format drops the georeferencing, which a .tif would keep")
-        settings = {"seed": options.get("rng"), "model": args.model and args.model.name}
-        settings |= {"set": method.changes(args) or None, "nodata": args.nodata}
-        settings |= {"plane": args.plane, "channel_axis": args.channel_axis}
-        settings |= {"mask": args.mask and inputs.filled(args.mask, path).name}
-        settings |= {"fingerprint": fingerprint}
-        image: Source = opened if model else without_empty_bands(opened)
-        force = args.force or not model  # an image suits its own classes
-        if model is None and isinstance(options["method"], Fittable):
-            model = gpuseg.fit(image, **options)
-        labelled: list[int] = []  # pixels, tile by tile
-        if model:
-            labels: Any = _counted(_stream(model, image, args, force), labelled)
-            image, count, level = labels.source, model.n_classes, f" by {model.level}"
-        else:
-            labels = gpuseg.segment(image, tile=args.tile, **options)
-            count, level, labelled = int(labels.max()), "", [int(np.count_nonzero(labels))]
-            settings |= {"method": args.method, "scale": args.scale, "n_classes": count}
-        gpuseg.write(
-            outputs.labels,
-            labels,
-            like=image,
-            regions=outputs.regions,
-            overlay=outputs.overlay,
-            csv=outputs.csv,
-            polygons=outputs.polygons,
-            min_size=args.min_size,
-            settings=settings,
-            overwrite=args.overwrite,
-            progress=not args.quiet,
-        )
-        if not args.quiet:
+@dataclass(frozen=True)
+class _Run:
+    """What the images of one command share."""
+
+    args: Namespace
+    model: Model | None
+    options: dict[str, Any]
+    fingerprint: str
+
+    def all(self, plan: batch.Plan) -> Generator[tuple[Input, str | Exception], None, None]:
+        """Each image's summary or error, in order. Small ones are done side by side."""
+        for small, group in groupby(plan.to_do, _is_small):
+            images = list(group)
+            workers = min(cpu_workers(), len(images)) if small and not self.args.scheduler else 1
+
+            def attempt(image: Input, alone: bool = workers == 1) -> tuple[Input, str | Exception]:
+                try:
+                    return image, self._segment(image, plan.outputs[image], alone)
+                except Exception as error:
+                    return image, error
+
+            yield from ordered_map(attempt, images, workers)
+
+    def _segment(self, given: Input, outputs: Outputs, alone: bool) -> str:
+        args, model, options, start = self.args, self.model, self.options, time.perf_counter()
+        with inputs.open_image(given, args, model) as opened:
+            if opened.georeference.on_map and has_suffix(outputs.labels, ".npy", ZARR):
+                messages.notice("this format drops the georeferencing, which a .tif would keep")
+            settings = self._settings(given)
+            image = as_source(opened) if model else without_empty_bands(as_source(opened))
+            if model is None and isinstance(options["method"], Fittable):
+                request = as_request(args.n_classes, args.scale, options["rng"], args.backend)
+                model = fit_model([image], options["method"], request, shares=False)
+            labelled: list[int] = []  # pixels, tile by tile
+            if model:
+                labels: Any = _counted(self._stream(model, image), labelled)
+                image, count, level = labels.source, model.n_classes, f" by {model.level}"
+            else:
+                labels = gpuseg.segment(image, tile=args.tile, **options)
+                count, level, labelled = int(labels.max()), "", [int(np.count_nonzero(labels))]
+                settings |= {"method": args.method, "scale": args.scale, "n_classes": count}
+            products = {kind: path for kind, path in vars(outputs).items() if kind != "labels"}
+            gpuseg.write(
+                outputs.labels,
+                labels,
+                like=image,
+                min_size=args.min_size,
+                settings=settings,
+                overwrite=args.overwrite,
+                progress=alone and not args.quiet,
+                **products,
+            )
             classes = "1 class" if count == 1 else f"{count} classes"
-            seconds, gaps = time.perf_counter() - start, _unlabelled(image, sum(labelled))
-            messages.result(f"{path} -> {outputs.labels}: {classes}{level}{gaps}, {seconds:.1f} s")
+            gaps = "" if args.quiet else _unlabelled(image, sum(labelled))
+        seconds = time.perf_counter() - start
+        return f"{given.path} -> {outputs.labels}: {classes}{level}{gaps}, {seconds:.1f} s"
+
+    def _settings(self, given: Input) -> dict[str, Any]:
+        """For the files' tags."""
+        args = self.args
+        settings = {"seed": self.options.get("rng"), "model": args.model and args.model.name}
+        settings |= {"set": method.changes(args) or None, "fingerprint": self.fingerprint}
+        settings |= {name: getattr(args, name) for name in ("nodata", "plane", "channel_axis")}
+        layers = inputs.layers(given, args, (*inputs.LAYERS, "hints"))
+        settings |= {"source": [path.name for path in given.bands]} if given.bands else {}
+        return settings | {kind: path.name for kind, path in layers.items()}
+
+    def _stream(self, model: Model, image: Source) -> Stream:
+        args = self.args
+        force = args.force or not args.model  # an image suits its own classes
+        if not args.scheduler:
+            return model.stream(image, tile=args.tile, backend=args.backend, force=force)
+        from gpuseg.pipeline import cluster
+
+        remote = partial(
+            cluster.stream, address=args.scheduler, tile=args.tile, backend=args.backend, force=True
+        )
+        return model.stream_by(model.prepare(image, force=force), remote)
 
 
-def _stream(model: Model, image: Source, args: Namespace, force: bool) -> LabelStream:
-    if not args.scheduler:
-        return model.stream(image, tile=args.tile, backend=args.backend, force=force)
-    from gpuseg.pipeline import cluster
+def _is_small(image: Input) -> bool:
+    return (
+        all(map(Path.is_file, image.files))
+        and sum(f.stat().st_size for f in image.files) <= SMALL_BYTES
+    )
 
-    return cluster.stream(model, image, args.scheduler, args.tile, args.backend, force=force)
 
-
-def _counted(stream: LabelStream, labelled: list[int]) -> LabelStream:
+def _counted(stream: Any, labelled: list[int]) -> Stream:
     """The same stream, which adds each tile's number of labelled pixels to a list."""
+    if isinstance(stream, StackStream):
+        planes: Any = [_counted(plane, labelled) for plane in stream.planes]
+        return replace(stream, planes=planes)
 
     def tiles() -> Iterator[tuple[Window, Array]]:
         for window, labels in stream.tiles():

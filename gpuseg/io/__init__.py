@@ -4,16 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 # Loaded on first use, so that saving a model does not need GDAL.
-_HOMES = {"open": "reading", "open_labels": "reading", "Image": "image", "write": "writing"}
-__all__ = ["Image", "open", "open_labels", "write"]
+_HOMES = {"open": "reading", "open_labels": "reading", "write": "writing"}
+_HOMES |= {"Image": "image", "ImageStack": "image"}
+__all__ = ["Image", "ImageStack", "open", "open_labels", "write"]
 
 IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".btf", ".npy"}
     | {".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svslide", ".qptiff"}
+    | {".jp2", ".j2k", ".vrt", ".hdr", ".nc", ".nc4", ".h5", ".hdf5", ".he5", ".zarr"}
 )
 
 if TYPE_CHECKING:
-    from gpuseg.io.image import Image
+    from gpuseg.io.image import Image, ImageStack
     from gpuseg.io.reading import open, open_labels
     from gpuseg.io.writing import write
 

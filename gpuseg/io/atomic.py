@@ -24,13 +24,38 @@ class StagedFiles:
     @contextmanager
     def create(self, path: Path) -> Iterator[BinaryIO]:
         """Open the file that will become `path`."""
-        part = self.parts[path] = folder_of(path) / f".gpuseg-{secrets.token_hex(8)}.part"
+        part = self.parts[path] = _hidden_name(path)
         with blamed_on(path), part.open("x+b") as file:
             if path.exists():
                 shutil.copymode(path, part)
             yield file
             file.flush()
             os.fsync(file.fileno())  # some file systems report a full disk only here
+
+    @contextmanager
+    def reserve(self, path: Path) -> Iterator[Path]:
+        """A free name for the file or folder that will become `path`, for a library to write."""
+        part = self.parts[path] = _hidden_name(path, path.suffix.lower())
+        with blamed_on(path):
+            yield part
+            if path.exists():
+                shutil.copymode(path, part)
+
+
+def _hidden_name(path: Path, suffix: str = "") -> Path:
+    return folder_of(path) / f".gpuseg-{secrets.token_hex(8)}.part{suffix}"
+
+
+def _replace(path: Path, part: Path) -> None:
+    """A folder cannot be moved over another, so the old one takes a hidden name first."""
+    old = path.rename(_hidden_name(path)) if part.is_dir() and path.exists() else None
+    part.replace(path)
+    if old:
+        _remove(old)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -46,10 +71,10 @@ def staged(paths: Sequence[Path], inputs: Inputs, overwrite: bool) -> Iterator[S
                 for stale in [old for path in staged_files.parts for old in sidecars(path, inputs)]:
                     stale.unlink(missing_ok=True)
                 for path, part in staged_files.parts.items():
-                    part.replace(os.path.realpath(path))
+                    _replace(Path(os.path.realpath(path)), part)
         finally:
             for part in staged_files.parts.values():
-                part.unlink(missing_ok=True)
+                _remove(part)
 
 
 @contextmanager

@@ -1,8 +1,10 @@
-"""An xarray DataArray, read by its dimensions' names and its CF attributes."""
+"""An xarray DataArray or Dataset, read by its dimensions' names and its CF attributes."""
 
 import json
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,9 @@ from rasterio.crs import CRS
 
 from gpuseg.base import limits
 from gpuseg.base.arrays import Array, is_dask
-from gpuseg.base.sources import ArraySource
+from gpuseg.base.sources import ArraySource, Source
+from gpuseg.base.stacks import AXIS_NAMES, Axis, from_planes, sizes
+from gpuseg.io.array_stacks import PlaneAxis
 from gpuseg.io.conversions import Scaling, scaled, scaled_type
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.nodata import is_colour_array, is_nodata
@@ -20,17 +24,89 @@ from gpuseg.io.nodata import is_colour_array, is_nodata
 ROWS = ("y", "lat", "latitude", "northing", "row", "rows", "height")
 COLUMNS = ("x", "lon", "long", "longitude", "easting", "col", "column", "columns", "width")
 CHANNELS = ("band", "bands", "c", "channel", "channels", "rgb", "variable", "wavelength")
-PLANES = ("z", "t", "time", "depth", "plane", "slice")
+PLACING = ("grid_mapping", "crs")
 FILL_ATTRIBUTES = ("_FillValue", "missing_value", "nodata")
 ROUNDING = 1e-6  # of a pixel: coordinates this near the stated transform leave it as it is
 
 
-def open_data_array(array: Any, channel_axis: int | None, raw: bool) -> ArraySource:
-    """Wrap a DataArray without loading it. With `raw`, its scale and offset are not applied."""
-    array = _rows_columns_bands(array, channel_axis)
+def open_data_array(
+    array: Any, channel_axis: int | None, plane_axis: PlaneAxis, raw: bool
+) -> Source:
+    """Wrap a DataArray or a Dataset. With `raw`, its scale and offset are not applied."""
+    array, planes = _arranged(_as_array(array, raw), channel_axis, plane_axis)
+    if not planes:
+        return _open_plane(array, raw)
+    limits.check_planes(prod(array.shape[:planes]))
+    names = [AXIS_NAMES.get(str(dim).lower(), "Z") for dim in array.dims[:planes]]
+    names = names if len({*names}) == planes else ["T", "Z"]
+    axes = tuple(map(Axis, names, array.shape))
+    return from_planes(axes, [_open_plane(array[at], raw) for at in np.ndindex(*sizes(axes))])
+
+
+def like(
+    values: Array, image: Any, channel_axis: int | None, plane_axis: PlaneAxis, name: str
+) -> Any:
+    """A DataArray of `values`, one for each pixel of `image`, with its coordinates and CRS."""
+    import xarray
+
+    image = _as_array(image, raw=True, load=False)
+    array, _ = _arranged(image, channel_axis, plane_axis)
+    dims = array.dims[: values.ndim]
+    coords = {key: one.variable for key, one in array.coords.items() if {*one.dims} <= {*dims}}
+    coords = {key: one for key, one in coords.items() if key in dims or key not in CHANNELS}
+    attrs = {key: image.attrs[key] for key in PLACING if key in image.attrs} | {"_FillValue": 0}
+    result = xarray.DataArray(values, coords, dims, name, attrs)
+    result.encoding = {key: image.encoding[key] for key in PLACING if key in image.encoding}
+    return result
+
+
+def _as_array(data: Any, raw: bool, load: bool = True) -> Any:
+    """A Dataset's variables with rows and columns become bands. Unless `load`, they are blank."""
+    import xarray
+
+    if isinstance(data, xarray.DataArray):
+        return data
+    images = {name: one for name, one in data.data_vars.items() if one.ndim >= 2}
+    placed = {
+        name: one for name, one in images.items() if _named(one, ROWS) and _named(one, COLUMNS)
+    }
+    if not (images := placed or images):
+        raise ValueError("the Dataset has no variable with rows and columns")
+    first = next(iter(images.values()))
+    placing = {k: v for k, v in (data.attrs | first.attrs | first.encoding).items() if k in PLACING}
+    data = data.set_coords({placing.get("grid_mapping", "spatial_ref")} & {*data.data_vars})
+    if len(images) == 1 and _named(first, CHANNELS):
+        return data[first.name]
+    bands = data[list(images)]
+    for name, one in images.items():
+        bands[name] = (
+            _decoded_variable(one, raw)
+            if load
+            else one.copy(data=np.broadcast_to(False, one.shape))
+        )
+    array = bands.to_dataarray().transpose(..., "variable")
+    array.attrs = placing
+    return array
+
+
+def _decoded_variable(variable: Any, raw: bool) -> Any:
+    """Each variable has a fill and a scale of its own, so they become floats with NaN."""
+    fills, scaling = _fills(variable), [] if raw else _scaling(variable)
+    values = variable.astype(scaled_type(variable.dtype, scaling)) if fills or scaling else variable
+    for fill in fills:
+        values = values.where(variable != fill)
+    for scale, offset in scaling[:1]:
+        values = values * scale + offset
+    return values
+
+
+def _fills(array: Any) -> list[float]:
     stated = (np.ravel(array.attrs.get(name)).tolist() for name in FILL_ATTRIBUTES)
-    fills = [fill for values in stated for fill in values if isinstance(fill, int | float)]
-    scaling = [] if raw else _scaling(array)
+    return [fill for values in stated for fill in values if isinstance(fill, int | float)]
+
+
+def _open_plane(array: Any, raw: bool) -> ArraySource:
+    fills, scaling = _fills(array), [] if raw else _scaling(array)
     dtype = scaled_type(array.dtype, scaling) if scaling else array.dtype
     decode = partial(_decoded, fills=fills, scaling=scaling)
     source: ArraySource
@@ -71,29 +147,40 @@ def _decoded(values: Array, fills: list[float], scaling: Scaling) -> Array:
     return np.ma.masked_array(decoded, hidden)
 
 
-def _rows_columns_bands(array: Any, channel_axis: int | None) -> Any:
-    def named(names: tuple[str, ...]) -> list[Any]:
-        return [dim for dim in array.dims if str(dim).lower() in names]
+def _named(array: Any, names: Container[str]) -> list[Any]:
+    return [dim for dim in array.dims if str(dim).lower() in names]
 
-    plane = named(ROWS)[:1] + named(COLUMNS)[:1]
-    if channel_axis is not None and array.ndim > 2:
-        limits.whole_number("channel_axis", channel_axis, -array.ndim, array.ndim - 1)
-        channels = [array.dims[channel_axis]]
-    elif len(plane) == 2:
-        channels = [dim for dim in array.dims if dim not in plane and array.sizes[dim] != 1]
-    elif not (channels := named(CHANNELS) if array.ndim > 2 else []):
-        limits.check_channels_last(array.shape)
-        channels = list(array.dims[2:])
-    if len(plane) < 2 or {*plane} & {*channels}:
-        plane = [dim for dim in array.dims if dim not in channels]
-    stack = channel_axis is None and array.ndim > 2 and {*named(PLANES)} & {*plane, *channels}
-    if len(plane) != 2 or len(channels) > 1 or stack:
+
+def _arranged(array: Any, channel_axis: int | None, plane_axis: PlaneAxis) -> tuple[Any, int]:
+    """The array as planes, rows, columns and bands, and how many of its dimensions are planes."""
+
+    def at(name: str, axis: int) -> Any:
+        return array.dims[limits.whole_number(name, axis, -array.ndim, array.ndim - 1)]
+
+    several = array.ndim > 2
+    channels = [at("channel_axis", channel_axis)] if channel_axis is not None and several else []
+    planes = [dim for dim in _named(array, AXIS_NAMES) if several and dim not in channels]
+    if plane_axis is not None:
+        planes = [at("plane_axis", axis) for axis in np.ravel(plane_axis).tolist()]
+    else:
+        planes = [dim for dim in planes if array.sizes[dim] > 1]
+    rest = [dim for dim in array.dims if dim not in planes]
+    grid = _named(array, ROWS)[:1] + _named(array, COLUMNS)[:1]
+    if not channels and len(grid) == 2:
+        channels = [dim for dim in rest if dim not in grid and array.sizes[dim] != 1]
+    elif not channels and not (channels := _named(array, CHANNELS) if len(rest) > 2 else []):
+        limits.check_channels_last(tuple(array.sizes[dim] for dim in rest))
+        channels = rest[2:]
+    if len(grid) < 2 or {*grid} & {*channels, *planes}:
+        grid = [dim for dim in rest if dim not in channels]
+    used = planes + grid + channels
+    if len(grid) != 2 or len(channels) > 1 or len(planes) > 2 or len({*used}) < len(used):
         raise ValueError(
-            f"the DataArray's dimensions {dict(array.sizes)} are not rows, columns and bands: "
-            "select one plane, or pass channel_axis to take a dimension for the bands"
+            f"the dimensions {dict(array.sizes)} are not planes, rows, columns and bands: "
+            "select along some, or say which they are with plane_axis and channel_axis"
         )
-    array = array.squeeze([dim for dim in array.dims if dim not in plane + channels])
-    return array.transpose(*plane, *channels)
+    array = array.squeeze([dim for dim in array.dims if dim not in used])
+    return array.transpose(*used), len(planes)
 
 
 def _scaling(array: Any) -> Scaling:

@@ -1,16 +1,19 @@
 """Which files may be written: never an input, and an existing one only when told to."""
 
 import errno
+import json
 import os
 import tempfile
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 # GDAL and QGIS trust these over the raster itself: statistics, pyramids, masks and placement.
-SIDECAR_ENDINGS = (".aux.xml", ".ovr", ".msk", ".msk.ovr", ".vat.dbf")
+SIDECAR_ENDINGS: tuple[str, ...] = (".aux.xml", ".ovr", ".msk", ".msk.ovr", ".vat.dbf")
+SIDECAR_ENDINGS += ("-wal", "-journal")  # SQLite would play these back into a new GeoPackage
 WORLD_FILES = {".tif": ".tfw", ".tiff": ".tfw", ".png": ".pgw", ".jpg": ".jgw", ".jpeg": ".jgw"}
 
 
@@ -28,7 +31,7 @@ def check_apart(paths: Iterable[Path], inputs: Inputs) -> None:
     """Raise ValueError if a destination is an input, or two are the same file."""
     seen = set()
     for path in paths:
-        if path in inputs:
+        if path in inputs or any(file in inputs for file in zarr_metadata(path)):
             raise ValueError(f"{path} is an input, which is never replaced: choose another name")
         # Without case, which the usual file systems of macOS and Windows ignore.
         name = os.path.realpath(path).casefold()
@@ -41,7 +44,7 @@ def check_destinations(paths: Sequence[Path], inputs: Inputs, overwrite: bool) -
     """Raise ValueError or OSError unless all of `paths` can be written now."""
     check_apart(paths, inputs)
     for path in paths:
-        if path.exists() and not path.is_file():
+        if path.exists() and not path.is_file() and zarr_tags(path) is None:
             raise ValueError(f"{path} is a folder or a device: give the name of a file")
         if not overwrite:
             _check_free(path, inputs)
@@ -52,6 +55,19 @@ def check_destinations(paths: Sequence[Path], inputs: Inputs, overwrite: bool) -
             tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def zarr_metadata(path: Path) -> list[Path]:
+    """The files that make a folder a Zarr group."""
+    return [path / name for name in (".zattrs", "zarr.json") if (path / name).is_file()]
+
+
+def zarr_tags(path: Path) -> dict[str, str] | None:
+    """The tags of a Zarr folder that gpuseg wrote, which alone may be replaced; else None."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        if path.name.lower().endswith(".zarr"):
+            return dict(json.loads((path / ".zattrs").read_bytes())["gpuseg"])
+    return None
 
 
 def folder_of(path: Path) -> Path:

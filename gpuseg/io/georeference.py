@@ -25,6 +25,7 @@ class Georeference:
     unit: str | None = None  # "µm" for microscopy; else the CRS's, such as "metre" or "degree"
     downsample: tuple[float, float] = (1.0, 1.0)  # level 0 pixels per pixel, across and down
     origin: tuple[int, int] = (0, 0)  # x and y of a slide's scanned area, in pixels of level 0
+    position: tuple[float, float] = (0.0, 0.0)  # OME-Zarr's x and y of the first pixel, in µm
 
     @classmethod
     def of(cls, dataset: DatasetReader) -> Self:

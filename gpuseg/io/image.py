@@ -10,9 +10,10 @@ import numpy as np
 
 from gpuseg.base.arrays import Array
 from gpuseg.base.sources import Pixels, Source
+from gpuseg.base.stacks import Stack
 from gpuseg.base.windows import Window
-from gpuseg.io.aligned_mask import AlignedMask
 from gpuseg.io.georeference import Georeference
+from gpuseg.io.masks import Masks
 from gpuseg.io.readers.raster import Raster, ReadOptions
 
 
@@ -27,13 +28,13 @@ class Image(Source):
     _raster: Raster
     _stored: Source  # the raster upright, with the nodata that applies
     _pixels: Source  # the raster, with all that is done to it
-    _mask: Source | None
+    _masks: Masks
     files: tuple[Path, ...]  # every file that it is read from, masks and sidecars too
     georeference: Georeference
     reading: Mapping[str, Any]  # the options given that a model keeps, such as `bands`
     _choices: Mapping[str, str]  # the rest of how it is read, in words
     _options: ReadOptions
-    _open: Callable[[ReadOptions], "Image"]  # the same file and mask, read in another way
+    _open: Callable[[ReadOptions], Any]  # the same file and mask, read in another way
     notices: tuple[str, ...]
 
     ndim = 3
@@ -57,10 +58,13 @@ class Image(Source):
         return self._stored.missing(windows)
 
     def with_bands(self, bands: Sequence[int]) -> "Image":
-        numbers = tuple(self._raster.bands[band] + 1 for band in bands)
-        image = self._open(replace(self._options, bands=numbers))
+        image = self._open(self._choosing(bands))
         image.reading, image.notices = self.reading, self.notices  # of what the caller chose
         return image
+
+    def _choosing(self, bands: Sequence[int]) -> ReadOptions:
+        given = self._options.bands or [band + 1 for band in self._raster.bands]
+        return replace(self._options, bands=tuple(given[band] for band in bands))
 
     def as_tagged(self) -> "Image":
         """The stored numbers, with alpha taken at its word, as version-1 models saw them."""
@@ -89,12 +93,13 @@ class Image(Source):
     def __repr__(self) -> str:
         return f"<gpuseg.io.Image {self.path.name}: {self.shape} {self.dtype}>"
 
-    def describe(self) -> str:
+    def describe(self, axes: str = "") -> str:
         """How the file was understood, as `gpuseg info` prints it."""
         raster, (height, width, bands) = self._raster, self.shape
         levels = ", ".join(f"{n}: {w} x {h}" for n, (h, w) in enumerate(raster.levels))
         rows = [
             ("format", raster.format),
+            ("axes", axes),
             ("size", f"{width:,} wide, {height:,} high"),
             ("bands", f"{bands} of {self.dtype}: {', '.join(self.band_names)}"),
             ("storage", raster.storage),
@@ -111,9 +116,53 @@ class Image(Source):
     def close(self) -> None:
         """Release the file and its cached pixels. It is opened again if it is read again."""
         self._raster.close()
-        mask = self._mask.mask if isinstance(self._mask, AlignedMask) else self._mask
-        if isinstance(mask, Image):
-            mask.close()
+        for mask in self._masks:
+            if isinstance(mask, Image):
+                mask.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+class ImageStack(Stack):
+    """A file with Z or T planes. `planes` holds an `Image` for each, in reading order of `axes`."""
+
+    planes: Sequence[Image]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        first = self.planes[0]
+        self.path, self.georeference, self.notices = first.path, first.georeference, first.notices
+        self.files = tuple(dict.fromkeys(file for plane in self.planes for file in plane.files))
+
+    def with_bands(self, bands: Sequence[int]) -> "ImageStack":
+        first = self.planes[0]
+        stack = first._open(replace(first._choosing(bands), plane=None))
+        for plane in stack.planes:
+            plane.reading = first.reading
+        return stack
+
+    def as_tagged(self) -> Stack:
+        """As `Image.as_tagged`."""
+        return self.map(Image.as_tagged)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.stack([p.__array__(dtype, copy) for p in self.planes]).reshape(self.shape)
+
+    def __repr__(self) -> str:
+        return f"<gpuseg.io.ImageStack {self.path.name}: {self.shape} {self.dtype}>"
+
+    def describe(self) -> str:
+        """How the file was understood, as `gpuseg info` prints it."""
+        return self.planes[0].describe(", ".join([*map(str, self.axes), "Y, X"]))
+
+    def close(self) -> None:
+        """As `Image.close`."""
+        for plane in self.planes:
+            plane.close()
 
     def __enter__(self) -> Self:
         return self

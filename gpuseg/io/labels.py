@@ -8,27 +8,32 @@ import numpy as np
 
 from gpuseg.base.arrays import Array, is_dask
 from gpuseg.base.sources import Source
+from gpuseg.base.stacks import label_shape
 from gpuseg.base.windows import Window, cover
-from gpuseg.io.inputs import as_codes, is_plane
+from gpuseg.io.inputs import as_codes, is_described
 
 TILE = 2048
 DASK_PIXELS = 1 << 26  # computed at once: enough chunks for many workers, in bounded memory
 
 
-def as_labels(labels: Any, shape: tuple[int, int] | None = None) -> Source:
+def as_labels(labels: Any, shape: tuple[int, ...] | None = None, plane_axes: int = 0) -> Source:
     """Wrap an array or a file of labels, which must have `shape` if that is given."""
-    if not is_plane(labels):
-        raise ValueError(f"labels must have 2 dimensions, not shape {np.shape(labels)}")
-    source = as_codes(labels)
+    plane_axes = len(shape) - 2 if shape else plane_axes
+    if not is_described(labels) and len(np.shape(labels)) != 2 + plane_axes:
+        raise ValueError(
+            f"labels must have {2 + plane_axes} dimensions, not shape {np.shape(labels)}"
+            + "; for a stack, pass like= or plane_axis=0" * (len(np.shape(labels)) > 2 + plane_axes)
+        )
+    source = as_codes(labels, plane_axes)
     if source.dtype.kind == "f" or source.shape[2] != 1:
         raise ValueError(
             f"labels must be one band of whole numbers, not {source.shape[2]} of {source.dtype}"
         )
-    check_shape(source.shape[:2], shape)
+    check_shape(label_shape(source), shape)
     return source
 
 
-def check_shape(labels: tuple[int, int], image: tuple[int, int] | None) -> None:
+def check_shape(labels: tuple[int, ...], image: tuple[int, ...] | None) -> None:
     """Raise ValueError unless labels have one value for each pixel of their image."""
     if image not in (None, labels):
         raise ValueError(f"the labels have shape {labels}, but the image has {image} pixels")

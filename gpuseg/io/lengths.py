@@ -1,4 +1,4 @@
-"""Lengths and their units."""
+"""Lengths and times, and their units."""
 
 import re
 from math import inf
@@ -6,9 +6,21 @@ from math import inf
 MICROMETRES = {
     **dict.fromkeys(("µm", "μm", "um", "micron", "microns", "\\u00B5m"), 1.0),
     **{"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6, "km": 1e9},
-    "inch": 25400.0,
+    **{"picometer": 1e-6, "angstrom": 1e-4, "nanometer": 1e-3, "micrometer": 1.0},
+    **{"millimeter": 1e3, "centimeter": 1e4, "meter": 1e6, "kilometer": 1e9, "inch": 25400.0},
 }
-MAP_UNITS = ("cm", "m", "km")  # a pixel given in these is on the ground, not under a microscope
+SECONDS = {
+    **{"µs": 1e-6, "ms": 1e-3, "s": 1.0, "sec": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0},
+    **{"microsecond": 1e-6, "millisecond": 1e-3, "second": 1.0, "minute": 60.0, "hour": 3600.0},
+}
+MAP_UNITS = (
+    "cm",
+    "m",
+    "km",
+    "centimeter",
+    "meter",
+    "kilometer",
+)  # a pixel given in these is on the ground, not under a microscope
 LENGTH = re.compile(r"\s*(\d*\.?\d+(?:[eE][-+]?\d+)?)\s*(\S+)\s*")
 
 

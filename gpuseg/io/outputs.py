@@ -1,16 +1,20 @@
 """The files that one image's labels are written to, and the formats that each may have."""
 
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 OME, GEOTIFF = (".ome.tif", ".ome.tiff"), (".tif", ".tiff")
+ZARR = ".zarr"
 SUFFIXES = {
-    "labels": (*GEOTIFF, *OME, ".png", ".npy"),
-    "regions": (*GEOTIFF, *OME, ".npy"),
+    "labels": (*GEOTIFF, *OME, ".png", ".npy", ZARR),
+    "regions": (*GEOTIFF, *OME, ".npy", ZARR),
+    "confidence": (*GEOTIFF, *OME, ".png", ".npy", ZARR),
     "overlay": (".png", ".jpg", ".jpeg"),
     "csv": (".csv",),
-    "polygons": (".geojson", ".json"),
+    "polygons": (".geojson", ".json", ".gpkg"),
 }
+WRITERS_IN_EXTRAS = {ZARR: "ome_zarr", ".gpkg": "geopackage"}
 NO_IDS_IN_PNG = "a PNG cannot hold 32-bit region ids: use .tif, .ome.tif or .npy"
 
 
@@ -23,6 +27,7 @@ class Outputs:
     overlay: Path | None = None
     csv: Path | None = None
     polygons: Path | None = None
+    confidence: Path | None = None
 
     def __post_init__(self) -> None:
         if self.regions and has_suffix(self.regions, ".png"):
@@ -32,6 +37,9 @@ class Outputs:
                 raise ValueError(
                     f"{path}: the name of the {kind} file must end in {', '.join(SUFFIXES[kind])}"
                 )
+            for suffix, writer in WRITERS_IN_EXTRAS.items():
+                if path and has_suffix(path, suffix):  # so that a missing one is told before work
+                    import_module(f"gpuseg.io.writers.{writer}")
 
     @property
     def paths(self) -> list[Path]:

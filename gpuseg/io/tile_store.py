@@ -1,42 +1,64 @@
 """Labels on their way to a file: compressed blocks on disk, which TIFF takes as they are."""
 
+import os
 import tempfile
 import threading
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpuseg.base.arrays import Array
 from gpuseg.base.sources import Pixels, Source
+from gpuseg.base.threads import cpu_workers, ordered_map
 from gpuseg.base.windows import Window, cover
 
 BLOCK = 512  # the usual tile of a cloud-optimised GeoTIFF
+BATCH = 4  # blocks that a thread deflates at a time
+
+
+class BlockFile:
+    """Compressed blocks on disk. It has no name, so nothing is left however the process ends."""
+
+    def __init__(self, folder: Path) -> None:
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (closed by `close`)
+        self._lock = threading.Lock()
+
+    def append(self, data: bytes) -> int:
+        """Add a block, and return its offset."""
+        with self._lock:
+            offset = self._file.seek(0, os.SEEK_END)
+            self._file.write(data)
+        return offset
+
+    def fetch(self, offset: int, size: int) -> bytes:
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(size)
+
+    def close(self) -> None:
+        """Give the disk space back. Buffered bytes are dropped, as they may not fit."""
+        self._file.raw.close()
 
 
 class TileStore(Source):
-    """A one-band raster that is written once, in windows of any size, and then read.
-
-    Its file has no name, so nothing is left behind however the process ends.
-    """
+    """A one-band raster that is written once, in windows of any size, and then read."""
 
     def __init__(
-        self, shape: tuple[int, int], dtype: DTypeLike, folder: Path, pyramid: bool = False
+        self, shape: tuple[int, int], dtype: DTypeLike, file: BlockFile, pyramid: bool = False
     ) -> None:
-        self.shape, self.dtype = (*shape, 1), np.dtype(dtype).newbyteorder("<")
-        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (closed by `close`)
-        self._lock = threading.Lock()
+        self.shape, self.dtype, self._file = (*shape, 1), np.dtype(dtype).newbyteorder("<"), file
         grid = (-(-shape[0] // BLOCK), -(-shape[1] // BLOCK))
         self._offsets = np.zeros(grid, np.int64)
         self.sizes = np.zeros(grid, np.int64)  # of the compressed blocks
         self._unfinished: dict[Window, tuple[Array, int]] = {}
         half = (-(-shape[0] // 2), -(-shape[1] // 2))
         self._coarser = (
-            TileStore(half, dtype, folder, True) if pyramid and max(shape) > BLOCK else None
+            TileStore(half, dtype, file, True) if pyramid and max(shape) > BLOCK else None
         )
 
     @property
@@ -45,9 +67,14 @@ class TileStore(Source):
         return [self, *(self._coarser.levels if self._coarser else [])]
 
     def fill(self, tiles: Iterable[tuple[Window, Array]]) -> None:
-        """Store tiles that cover the raster exactly."""
-        for window, values in tiles:
-            self._put(window, values)
+        """Store tiles that cover the raster exactly. Their blocks are deflated on every core."""
+        blocks = (block for window, values in tiles for block in self._finished(window, values))
+        batches = iter(lambda: list(islice(blocks, BATCH)), [])
+        workers = min(cpu_workers(), -(-self.sizes.size // BATCH))
+        for batch in ordered_map(_deflated, batches, workers):
+            for level, block, data in batch:
+                place = block.top // BLOCK, block.left // BLOCK
+                level._offsets[place], level.sizes[place] = self._file.append(data), len(data)
         if self._unfinished or not self.sizes.all():
             raise ValueError("the tiles of labels do not cover the image exactly once")
 
@@ -71,17 +98,6 @@ class TileStore(Source):
         """The blocks row by row, each padded to BLOCK x BLOCK and deflated."""
         return map(self._fetch, cover(self.shape[:2], BLOCK))
 
-    def close(self) -> None:
-        """Give the disk space back. Buffered bytes are dropped, as they may not fit."""
-        for level in self.levels:
-            level._file.raw.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
-
     def _overlaps(self, window: Window) -> Iterator[tuple[Window, Window]]:
         """Each block that a window meets, and the pixels that they share."""
         for top in range(window.top // BLOCK * BLOCK, window.bottom, BLOCK):
@@ -91,7 +107,10 @@ class TileStore(Source):
                 end = min(block.bottom, window.bottom), min(block.right, window.right)
                 yield block, Window(*start, *end)
 
-    def _put(self, window: Window, values: Array) -> None:
+    def _finished(
+        self, window: Window, values: Array
+    ) -> Iterator[tuple["TileStore", Window, Array]]:
+        """Put a tile into its blocks, and yield those of any level that it completes."""
         for block, part in self._overlaps(window):
             padded, missing = self._unfinished.pop(block, None) or (
                 np.zeros((BLOCK, BLOCK), self.dtype),
@@ -101,25 +120,15 @@ class TileStore(Source):
             missing -= part.shape[0] * part.shape[1]
             if missing:
                 self._unfinished[block] = padded, missing
-            else:
-                self._store(block, padded)
-
-    def _store(self, block: Window, padded: Array) -> None:
-        first = padded[0, 0]
-        flat = first == padded[-1, -1] and (padded == first).all()
-        data = _deflate_flat(int(first), self.dtype) if flat else _deflate(padded)
-        place = block.top // BLOCK, block.left // BLOCK
-        self._offsets[place], self.sizes[place] = self._file.tell(), len(data)
-        self._file.write(data)
-        if self._coarser:
-            half = Window(*(-(-edge // 2) for edge in block))
-            self._coarser._put(half, padded[::2, ::2])
+                continue
+            yield self, block, padded
+            if self._coarser:
+                half = Window(*(-(-edge // 2) for edge in block))
+                yield from self._coarser._finished(half, padded[::2, ::2])
 
     def _fetch(self, block: Window) -> bytes:
         place = block.top // BLOCK, block.left // BLOCK
-        with self._lock:
-            self._file.seek(self._offsets[place])
-            return self._file.read(self.sizes[place])
+        return self._file.fetch(self._offsets[place], self.sizes[place])
 
     def _unpack(self, block: Window) -> Array:
         data = zlib.decompress(self._fetch(block), bufsize=BLOCK * BLOCK * self.dtype.itemsize)
@@ -131,11 +140,24 @@ def deflater(itemsize: int = 1) -> "zlib._Compress":
     return zlib.compressobj(1, strategy=zlib.Z_RLE if itemsize == 1 else zlib.Z_DEFAULT_STRATEGY)
 
 
-def _deflate(values: Array) -> bytes:
+def deflate(values: Array) -> bytes:
+    """Compress contiguous values."""
     stream = deflater(values.itemsize)
     return stream.compress(values.data) + stream.flush()
 
 
+def _deflated(
+    blocks: list[tuple[TileStore, Window, Array]],
+) -> list[tuple[TileStore, Window, bytes]]:
+    found = []
+    for level, block, padded in blocks:
+        first = padded[0, 0]
+        flat = first == padded[-1, -1] and (padded == first).all()
+        data = _deflate_flat(int(first), padded.dtype) if flat else deflate(padded)
+        found.append((level, block, data))
+    return found
+
+
 @lru_cache(256)
 def _deflate_flat(value: int, dtype: np.dtype) -> bytes:
-    return _deflate(np.full((BLOCK, BLOCK), value, dtype))
+    return deflate(np.full((BLOCK, BLOCK), value, dtype))

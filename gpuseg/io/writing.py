@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,24 +13,24 @@ from numpy.typing import DTypeLike
 from tqdm import tqdm
 
 import gpuseg
-from gpuseg.base import limits
-from gpuseg.base.arrays import Array
-from gpuseg.base.band_names import names_of
+from gpuseg.base import class_names, limits
 from gpuseg.base.limits import whole_number
 from gpuseg.base.missing import without_empty_bands
 from gpuseg.base.origin import files_of, georeference_of, reading_of, unmasked
 from gpuseg.base.sources import Source
-from gpuseg.base.streams import LabelStream
-from gpuseg.base.windows import Window
-from gpuseg.io import fingerprints
+from gpuseg.base.stacks import axes_of, label_shape, planes_of
+from gpuseg.base.streams import LabelStream, StackStream, Tiles, by_plane, plane_streams
 from gpuseg.io import labels as given
+from gpuseg.io.array_stacks import PlaneAxis
 from gpuseg.io.atomic import StagedFiles, blamed_on, staged
 from gpuseg.io.destinations import Inputs, PathLike, folder_of
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.inputs import as_source
-from gpuseg.io.outputs import GEOTIFF, NO_IDS_IN_PNG, OME, Outputs, has_suffix
-from gpuseg.io.tile_store import TileStore
-from gpuseg.io.writers import cog, gdal_encoding, npy, ome, png
+from gpuseg.io.outputs import NO_IDS_IN_PNG, Outputs, has_suffix
+from gpuseg.io.placement import PixelAreas, Placement
+from gpuseg.io.tile_store import BlockFile, TileStore
+from gpuseg.io.writers import geojson, png, polygons, rasters, table
+from gpuseg.io.writers.description import Description
 from gpuseg.regions.connected import ConnectedRegions
 
 TAG_NAME = re.compile(r"\w{1,64}", re.ASCII)
@@ -46,9 +46,12 @@ def write(
     overlay: PathLike | None = None,
     csv: PathLike | None = None,
     polygons: PathLike | None = None,
+    confidence: PathLike | None = None,
+    names: Mapping[int, str] | None = None,
     min_size: int | None = None,
     settings: Mapping[str, Any] | None = None,
     channel_axis: int | None = None,
+    plane_axis: PlaneAxis = None,
     overwrite: bool = False,
     progress: bool = False,
 ) -> None:
@@ -57,9 +60,9 @@ def write(
     Parameters
     ----------
     path : path
-        `.tif` for a cloud-optimised GeoTIFF, `.ome.tif`, `.png` or `.npy`.
+        `.tif` for a cloud-optimised GeoTIFF, `.ome.tif`, `.ome.zarr`, `.png` or `.npy`.
     labels : array (H, W) of whole numbers, label file, or the result of `Model.stream`
-        NumPy, CuPy, Dask or anything sliceable. 0 marks invalid pixels.
+        NumPy, CuPy, Dask or anything sliceable, with any planes first. 0 marks invalid pixels.
     like : opened file, path or array, optional
         The image that was labelled, for its georeferencing, pixel size and values. A stream
         knows its own. Its files are never replaced.
@@ -70,140 +73,175 @@ def write(
     csv : path, optional
         `.csv` with each class's pixels, area and mean in each band.
     polygons : path, optional
-        `.geojson` with one polygon for each region.
+        `.geojson` or `.gpkg` with each region's polygon, class, area and mean in each band.
+    confidence : path, optional
+        How sure each label of a stream is, from 1 to 100, in any format of `path`.
+    names : mapping, optional
+        The classes' names, such as `Model.names`. A stream knows its own.
     min_size : int, optional
         Regions of fewer pixels join a neighbour, in the labels and in every product.
     settings : mapping, optional
         More to record in the tags, each as `GPUSEG_<NAME>`.
-    channel_axis : int, optional
-        Which axis holds the channels, if `like` is an array.
+    channel_axis, plane_axis : int, optional
+        Which axes hold the channels and a stack's planes, if `like` is an array.
     overwrite : bool
         Whether existing files may be replaced.
     progress : bool
         Whether to show progress, when stderr is a terminal.
     """
-    products = (None if name is None else Path(name) for name in (regions, overlay, csv, polygons))
-    outputs = Outputs(Path(path), *products)
+    products = (regions, overlay, csv, polygons, confidence)
+    outputs = Outputs(Path(path), *(None if name is None else Path(name) for name in products))
     min_size = whole_number("min_size", min_size, 0, limits.MAX_PIXELS)
-    stream = labels if isinstance(labels, LabelStream) else None
-    origin: Any = stream.source if stream else given.as_labels(labels)
-    image = origin if stream else None
+    streams = plane_streams(labels) if isinstance(labels, LabelStream | StackStream) else []
+    image = labels.source if streams else None
     if like is not None:
-        image = as_source(like, channel_axis=channel_axis)
-        if outputs.csv or outputs.overlay:
+        image = as_source(like, channel_axis=channel_axis, plane_axis=plane_axis)
+        if outputs.csv or outputs.overlay or outputs.polygons:
             image = without_empty_bands(image, quiet=True)
-    shape = stream.shape if stream else origin.shape[:2]
-    given.check_shape(shape, image.shape[:2] if image else None)
+    wanted, plane_axes = (
+        image and label_shape(image),
+        0 if plane_axis is None else np.size(plane_axis),
+    )
+    origin = labels.source if streams else given.as_labels(labels, wanted, plane_axes)
+    shape = label_shape(origin) if origin else streams[0].shape
+    given.check_shape(shape, wanted)
     if outputs.overlay and not image:
         raise ValueError("an overlay needs the image: pass it as like=")
+    doubts = [stream.confidence for stream in streams if stream.confidence]
+    if outputs.confidence and not doubts:
+        raise ValueError("confidence comes from a model: pass its stream in place of the labels")
     opened = unmasked(image or origin)
+    names = class_names.checked(names or (streams[0].names if streams else {}))
     tags = _tags(
-        {"version": gpuseg.__version__, "min_size": min_size or None}
+        {"version": gpuseg.__version__, "min_size": min_size or None, "names": names or None}
         | {"source": opened.path.name if hasattr(opened, "path") else None}
         | dict(reading_of(opened) or {})
-        | dict(stream.settings if stream else {})
+        | dict(streams[0].settings if streams else {})
         | dict(settings or {})
     )
     inputs = Inputs(files_of([origin, image]))
     with staged(outputs.paths, inputs, overwrite) as staged_files, ExitStack() as stores:
-        dtype = np.uint8 if stream else given.storage_type(origin)
+        dtype = np.uint8 if streams else given.storage_type(origin)
         _check_formats(outputs, shape, dtype, min_size)
-        job = _Job(shape, image, opened, tags, staged_files, stores, progress)
-        tiles = stream or given.tiles(origin)
-        raster = job.store("labels", tiles, dtype, outputs.labels)
+        reference = georeference_of(opened) or Georeference()
+        about = Description(reference, axes_of(image or origin), tags, names, dtype == np.uint8)
+        job = _Job(shape, image, about, staged_files, stores, progress)
+        tiles = by_plane(streams) if streams else map(given.tiles, planes_of(origin))
+        planes = job.store("labels", tiles, dtype, outputs.labels)
         if min_size:
-            sieved = job.regions(raster).sieved(min_size)
-            raster = job.store("small regions", sieved, dtype, outputs.labels)
-        job.write_products(outputs, raster, stream.n_classes if stream else 0)
-        job.write_raster(outputs.labels, raster)
+            sieved = (job.regions(plane).sieved(min_size) for plane in planes)
+            planes = job.store("small regions", sieved, dtype, outputs.labels)
+        classes = streams[0].classes or range(1, streams[0].n_classes + 1) if streams else ()
+        job.write_products(outputs, planes, classes)
+        if outputs.confidence:
+            sure = job.store("confidence", by_plane(doubts), np.uint8, outputs.confidence)
+            job.write_values(outputs.confidence, sure)
+        rasters.write(staged_files, outputs.labels, planes, about)
 
 
 @dataclass(frozen=True)
 class _Job:
-    """What all the files of one call share."""
+    """What all the files of one call share. An image is a stack of one plane and no axes."""
 
-    shape: tuple[int, int]
+    shape: tuple[int, ...]
     image: Source | None
-    opened: Any  # the image or the labels; if that is a file, it says where the pixels lie
-    tags: dict[str, str]
+    about: Description
     staged_files: StagedFiles
     stores: ExitStack
     progress: bool
 
-    @property
-    def reference(self) -> Georeference:
-        return georeference_of(self.opened) or Georeference()
-
     def store(
-        self, step: str, tiles: Iterable[tuple[Window, Array]], dtype: DTypeLike, path: Path
-    ) -> TileStore:
-        """Gather tiles on the disk that `path` is on."""
-        with blamed_on(path):
-            store = TileStore(
-                self.shape, dtype, folder_of(path), pyramid=has_suffix(path, *GEOTIFF)
-            )
-            self.stores.enter_context(store).fill(self.tracked(step, tiles))
-        return store
+        self, step: str, planes: Iterable[Tiles], dtype: DTypeLike, path: Path
+    ) -> list[TileStore]:
+        """Gather each plane's tiles on the disk that `path` is on, with a progress bar."""
+        found, pyramid = [], rasters.has_pyramid(path, bool(self.about.axes))
+        hidden = None if self.progress else True
+        bar = tqdm(
+            None, step, np.prod(self.shape), False, disable=hidden, unit="px", unit_scale=True
+        )
 
-    def regions(self, raster: TileStore) -> ConnectedRegions:
-        return ConnectedRegions(lambda: self.tracked("regions", raster.blocks()), self.shape[1])
-
-    def tracked(
-        self, step: str, tiles: Iterable[tuple[Window, Array]]
-    ) -> Iterator[tuple[Window, Array]]:
-        """Pass tiles on, with a progress bar."""
-        with tqdm(
-            desc=step,
-            total=self.shape[0] * self.shape[1],
-            unit="px",
-            unit_scale=True,
-            leave=False,
-            disable=None if self.progress else True,
-        ) as bar:
+        def tracked(tiles: Tiles) -> Tiles:
             for window, values in tiles:
                 yield window, values
                 bar.update(values.size)
 
-    def write_raster(self, path: Path, raster: TileStore) -> None:
-        with self.staged_files.create(path) as file:
-            sidecar = b""
-            if has_suffix(path, *OME):
-                ome.write(file, raster, self.reference, self.tags)
-                sidecar = gdal_encoding.sidecar(self.reference)
-            elif has_suffix(path, ".png"):
-                png.write(file, raster, self.tags)
-                sidecar = gdal_encoding.sidecar(self.reference)
-            elif has_suffix(path, ".npy"):
-                npy.write(file, raster, self.tags.get(fingerprints.TAG))
+        with blamed_on(path), bar:
+            file = self.stores.enter_context(closing(BlockFile(folder_of(path))))
+            for tiles in planes:
+                found.append(TileStore((self.shape[-2], self.shape[-1]), dtype, file, pyramid))
+                found[-1].fill(tracked(tiles))
+        return found
+
+    def regions(self, plane: TileStore) -> ConnectedRegions:
+        return ConnectedRegions(plane.blocks, self.shape[-1])
+
+    def write_values(self, path: Path, planes: Sequence[TileStore]) -> None:
+        """Write what is not classes, and so has no colours or names."""
+        rasters.write(self.staged_files, path, planes, self.about._replace(names={}, classes=False))
+
+    def write_products(
+        self, outputs: Outputs, planes: list[TileStore], classes: Sequence[int]
+    ) -> None:
+        about = self.about
+        if outputs.regions:
+            ids = self.store("region ids", self._ids(planes), np.uint32, outputs.regions)
+            self.write_values(outputs.regions, ids)
+        if path := outputs.polygons:
+            place = Placement(about.reference)
+            traced = self._polygons(planes, place, path)
+            if has_suffix(path, ".gpkg"):
+                from gpuseg.io.writers import geopackage
+
+                with self.staged_files.reserve(path) as part:
+                    geopackage.write(part, traced, place.crs)
             else:
-                sidecar = cog.write(file, raster, self.reference, self.tags)
-        if sidecar:
-            with self.staged_files.create(Path(f"{path}.aux.xml")) as file:
-                file.write(sidecar)
-
-    def write_products(self, outputs: Outputs, raster: TileStore, n_classes: int) -> None:
-        from gpuseg.io.writers import geojson, overlay, table
-
-        regions = self.regions(raster) if outputs.regions or outputs.polygons else None
-        if regions and outputs.regions:
-            ids = self.store("region ids", regions.ids(), np.uint32, outputs.regions)
-            self.write_raster(outputs.regions, ids)
-        if regions and outputs.polygons:
-            with self.staged_files.create(outputs.polygons) as file:
-                geojson.write(file, regions, self.shape, self.reference)
+                with self.staged_files.create(path) as file:
+                    geojson.write(file, traced, place.crs, about.axes)
         if self.image and outputs.overlay:
+            from gpuseg.io.writers import overlay
+
+            middle = len(planes) // 2
             with self.staged_files.create(outputs.overlay) as file:
-                overlay.write(file, outputs.overlay, self.image, raster)
+                shown = planes_of(self.image)[middle]
+                overlay.write(file, outputs.overlay, shown, planes[middle], about.names)
         if outputs.csv:
-            names = names_of(self.image) if self.image else ()
+            rows = table.rows(planes, about.axes, self.image, classes, about.names, about.reference)
             with self.staged_files.create(outputs.csv) as file:
-                table.write(file, raster, self.image, names, self.reference, n_classes)
+                table.write(file, list(rows))
+
+    def _ids(self, planes: list[TileStore]) -> Iterator[Tiles]:
+        """Ids run on from one plane to the next."""
+        before = 0
+        for regions in map(self.regions, planes):
+            yield regions.ids(before)
+            before += len(regions.labels) - 1
+
+    def _polygons(
+        self, planes: list[TileStore], place: Placement, path: Path
+    ) -> Iterator[polygons.Polygon]:
+        areas, before = PixelAreas(self.about.reference, planes[0].shape[:2]), 0
+        for index, where in enumerate(table.plane_places(self.about.axes)):
+            regions, image = (
+                self.regions(planes[index]),
+                self.image and planes_of(self.image)[index],
+            )
+            with closing(BlockFile(folder_of(path))) as file:
+                ids = TileStore(planes[index].shape[:2], np.uint32, file)
+                ids.fill(regions.ids())
+                for own, rings in polygons.trace(
+                    regions, ids, image, place, areas, self.about.names
+                ):
+                    yield polygons.Polygon(where | own | {"region": before + own["region"]}, rings)
+            before += len(regions.labels) - 1
 
 
 def _check_formats(
-    outputs: Outputs, shape: tuple[int, int], dtype: DTypeLike, min_size: int | None
+    outputs: Outputs, shape: tuple[int, ...], dtype: DTypeLike, min_size: int | None
 ) -> None:
-    if has_suffix(outputs.labels, ".png") and max(shape) > png.MAX_SIDE:
+    pngs = any(path and has_suffix(path, ".png") for path in (outputs.labels, outputs.confidence))
+    if pngs and len(shape) > 2:
+        raise ValueError("a PNG cannot hold a stack: use .tif, .ome.tif, .ome.zarr or .npy")
+    if pngs and max(shape) > png.MAX_SIDE:
         raise ValueError(f"a PNG may have {png.MAX_SIDE:,} pixels a side: use .tif or .npy")
     if dtype != np.uint8 and has_suffix(outputs.labels, ".png"):
         raise ValueError(f"the labels go past 255, and {NO_IDS_IN_PNG}")

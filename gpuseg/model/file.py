@@ -6,19 +6,21 @@ import math
 import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpuseg.base import limits
+from gpuseg.base import class_names, limits
 from gpuseg.base.arrays import Array
 from gpuseg.io import IMAGE_SUFFIXES
 from gpuseg.io.atomic import staged
 from gpuseg.io.destinations import Inputs, PathLike
 from gpuseg.methods.base import stored
 from gpuseg.model.provenance import Provenance
+from gpuseg.pipeline import adaptors
 from gpuseg.pipeline.appearance import EXTRAS, MAX_PROTOTYPES, Appearance
 from gpuseg.pipeline.tiles import Labeller
 from gpuseg.pipeline.value_map import ValueMap
@@ -32,6 +34,7 @@ MAX_BYTES = 1 << 28  # far above a model with the most bands and classes; most t
 MAX_ARRAYS = 1024
 CLASSIFIERS = {
     "hybrid": ("gpuseg.methods.hybrid", "HybridClassifier"),
+    "hints": ("gpuseg.methods.hints", "HintsClassifier"),
     "mrf-em": ("gpuseg.methods.mrf_em", "MrfEmClassifier"),
 }
 
@@ -55,6 +58,9 @@ def save(path: PathLike, model: "Model", overwrite: bool | None) -> None:
         "empty_bands": known.empty_bands,
         "pixel_size": known.pixel_size,
         "as_tagged": known.as_tagged,
+        "numbers": adaptors.numbers_of(labeller.classifier),
+        "names": model.names,
+        "shares": known.shares,
     }
     arrays: dict[str, Any] = {
         HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8),
@@ -84,8 +90,8 @@ def check_name(path: Path) -> None:
         raise ValueError(f"{path} is an image, which a model never replaces: choose another name")
 
 
-def load(path: PathLike) -> tuple[Labeller, np.dtype[Any], dict[str, Any] | None, Provenance]:
-    """Read and check a model. Raises ValueError for a file that is not a sound one."""
+def load(path: PathLike) -> tuple[Any, ...]:
+    """Read and check a model's fields. Raises ValueError for a file that is not a sound one."""
     header, arrays = _read(path)
     if (version := header.get("version")) not in range(1, VERSION + 1):
         raise ValueError(
@@ -95,8 +101,9 @@ def load(path: PathLike) -> tuple[Labeller, np.dtype[Any], dict[str, Any] | None
     try:
         labeller = _labeller(str(header["method"]), arrays, header["version"])
         known = _provenance(header, arrays, len(labeller.value_map.low))
-        return labeller, _dtype(header), _reading(header), known
-    except (ValueError, KeyError, TypeError) as error:
+        labeller, names = _classes(header, labeller, known)
+        return labeller, _dtype(header), _reading(header), known, names
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise _damaged(path, error) from error
 
 
@@ -175,9 +182,30 @@ def _provenance(header: Mapping[str, Any], arrays: Mapping[str, Array], bands: i
         or len({*empty} & {*range(bands + len(empty))}) < len(empty)
         or not (size is None or 0 < size < math.inf)
         or not isinstance(as_tagged, bool)
+        or not all(0 <= share <= 1 for share in header["shares"])
     ):
         raise ValueError("its record of the fitted images is impossible")
-    return Provenance(Appearance(prototypes, reach), names, empty, size, as_tagged)
+    return Provenance(
+        Appearance(prototypes, reach), names, empty, size, as_tagged, tuple(header["shares"])
+    )
+
+
+def _classes(
+    header: Mapping[str, Any], labeller: Labeller, known: Provenance
+) -> tuple[Labeller, tuple[tuple[int, str], ...]]:
+    """The labeller with the classes' own numbers, and their names."""
+    if header["version"] == 1:
+        return labeller, ()
+    fitted, most = labeller.classifier, class_names.MAX_LABEL
+    numbers = tuple(limits.whole_number("a class", n or 0, 1, most) or 0 for n in header["numbers"])
+    names = class_names.checked({int(number): name for number, name in header["names"].items()})
+    if (
+        len(numbers) != fitted.n_classes
+        or len(known.shares) not in (0, len(numbers))
+        or {*names} - {*numbers}
+    ):
+        raise ValueError("its list of classes is impossible")
+    return replace(labeller, classifier=adaptors.renumbered(fitted, numbers)), tuple(names.items())
 
 
 def _dtype(header: Mapping[str, Any]) -> np.dtype[Any]:

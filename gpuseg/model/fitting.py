@@ -1,37 +1,70 @@
 """Fit a method on images that are made to agree, and keep what a model must know of them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import sqrt
 
 import numpy as np
 
+from gpuseg.base import class_names
 from gpuseg.base.band_names import identify, in_order
 from gpuseg.base.missing import announce, empty_bands, leave_out
 from gpuseg.base.origin import pixel_metres
-from gpuseg.base.sources import Source
+from gpuseg.base.patches import draw_patches, grid_shape
+from gpuseg.base.sources import ArraySource, MaskedSource, Pixels, Source
+from gpuseg.base.strokes import InvalidClassError
 from gpuseg.base.threads import serial_blas
+from gpuseg.base.windows import Window
+from gpuseg.io.hints import Hints
 from gpuseg.methods.base import Fittable, Request
 from gpuseg.model.model import Model
 from gpuseg.model.provenance import Provenance, common_reading
-from gpuseg.pipeline import suitability
+from gpuseg.pipeline import adaptors, suitability
 from gpuseg.pipeline.appearance import Appearance, Recorder
 from gpuseg.pipeline.sample import ImageSampler
 from gpuseg.pipeline.tiles import Labeller
 
+SAMPLE_SIDE, SAMPLE_PATCHES = 80, 64  # that the classes' shares are measured on
+MAX_SAMPLED = 16  # images
 
-def fit_labeller(sources: Sequence[Source], settings: Fittable, request: Request) -> Labeller:
+
+def fit_labeller(
+    sources: Sequence[Source], settings: Fittable | Hints, request: Request
+) -> Labeller:
     """Learn the classes alone, for images that are labelled straight away."""
     with serial_blas():
+        if isinstance(settings, Hints):
+            return _fit_hinted(sources, settings, request)
         sampler = ImageSampler(sources, request.seed, request.backend)
         return Labeller(settings.fit(sampler, request), sampler.value_map)
 
 
-def fit_model(sources: Sequence[Source], settings: Fittable, request: Request) -> Model:
+def _fit_hinted(sources: Sequence[Source], hints: Hints, request: Request) -> Labeller:
+    from gpuseg.pipeline import hinted
+
+    try:
+        labeller = hinted.fit(sources, hints.strokes, request)
+    except InvalidClassError as error:
+        numbers = [hints.numbers[index - 1] for index in error.classes]
+        titles = ", ".join(repr(hints.names.get(number, number)) for number in numbers)
+        raise ValueError(
+            f"the hints of class {titles} lie only on pixels that are masked or have no value: "
+            "mark it elsewhere, or leave out the band or mask that hides it"
+        ) from None
+    return replace(labeller, classifier=adaptors.renumbered(labeller.classifier, hints.numbers))
+
+
+def fit_model(
+    sources: Sequence[Source], settings: Fittable | Hints, request: Request, shares: bool = True
+) -> Model:
     """Learn the classes, and how to tell whether another image suits them."""
     reading = common_reading(sources)
     sources, empty = _same_bands(sources)
     recorders = [Recorder(source, 1 / len(sources)) for source in sources]
-    labeller = fit_labeller(recorders, settings, request)
+    hints = settings if isinstance(settings, Hints) else None
+    labeller = fit_labeller(sources if hints else recorders, settings, request)
+    # Hints are on a small part of an image, so this sample is what shows how all of it looks.
+    sample = _even_sample(recorders if hints else sources) if shares or hints else []
     spots = [spots for recorder in recorders for spots in recorder.spots]
     sizes = list(filter(None, map(pixel_metres, sources)))
     provenance = Provenance(
@@ -39,11 +72,41 @@ def fit_model(sources: Sequence[Source], settings: Fittable, request: Request) -
         _names(sources),
         empty,
         sqrt(min(sizes) * max(sizes)) if sizes else None,
+        shares=_shares(labeller, sample, request) if shares else (),
     )
     model = Model(labeller, np.result_type(*{s.dtype for s in sources}), reading, provenance)
     if model.has_textures:
         suitability.check_pixel_sizes(sizes)
-    return model
+    return model.renamed(hints.names) if hints else model
+
+
+def _even_sample(sources: Sequence[Source]) -> list[tuple[list[Pixels], int]]:
+    """Patches from all over some of the images, with each image's size. A small one is whole."""
+    chosen = sources[:: -(-len(sources) // MAX_SAMPLED)]
+    count, rng, found = SAMPLE_PATCHES // len(chosen), np.random.default_rng(0), []
+    for source in chosen:
+        height, width, _ = source.shape
+        if height * width <= count * SAMPLE_SIDE**2:
+            patches = source.read_many([Window(0, 0, height, width)])
+        else:
+            grid = grid_shape((height, width), SAMPLE_SIDE, count)
+            patches = draw_patches(source, SAMPLE_SIDE, 1, grid, rng)
+        found += [(patches, height * width)] if patches else []
+    return found
+
+
+def _shares(
+    labeller: Labeller, sample: list[tuple[list[Pixels], int]], request: Request
+) -> tuple[float, ...]:
+    counts = np.zeros(class_names.MAX_LABEL + 1)
+    for patches, size in sample:
+        values = ArraySource(np.hstack([patch.values for patch in patches]))
+        strip = MaskedSource(values, ArraySource(np.hstack([p.usable() for p in patches])))
+        labels = labeller.label(strip, Window(0, 0, *strip.shape[:2]), request.backend)
+        labels = request.backend.download(labels)
+        counts += np.bincount(labels.ravel(), minlength=len(counts)) * (size / labels.size)
+    counts = counts[list(adaptors.numbers_of(labeller.classifier))]
+    return tuple(np.round(counts / max(1, counts.sum()), 4).tolist())
 
 
 def _same_bands(sources: Sequence[Source]) -> tuple[Sequence[Source], tuple[int, ...]]:

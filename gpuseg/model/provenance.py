@@ -23,6 +23,7 @@ class Provenance:
     empty_bands: tuple[int, ...] = ()  # that were left out of the images, from 0
     pixel_size: float | None = None  # in metres
     as_tagged: bool = False  # whether it was fitted on stored numbers: see `Image.as_tagged`
+    shares: tuple[float, ...] = ()  # of the images, for each class of the fit
 
     def same_bands(
         self, source: Source, count: int, reading: Mapping[str, Any] | None, force: bool

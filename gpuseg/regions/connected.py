@@ -37,9 +37,11 @@ class ConnectedRegions:
         self.sizes = np.insert(self._graph.sizes[order], 0, 0)
         self.bottoms = np.insert(bottom[order], 0, 0)  # of the lowest block that a region is in
 
-    def ids(self) -> Blocks:
-        """The image of region ids, 0 on invalid pixels."""
-        return self._painted(self._ids)
+    def ids(self, before: int = 0) -> Blocks:
+        """The image of region ids, 0 on invalid pixels. `before` is added to the others."""
+        if before + len(self.labels) > np.iinfo(np.uint32).max:
+            raise ValueError("there are more regions than 32 bits can number: split the stack")
+        return self._painted(self._ids + (self._ids > 0) * np.uint32(before))
 
     def sieved(self, min_size: int) -> Blocks:
         """The label image with regions of fewer than `min_size` pixels given to a neighbour."""

@@ -1,17 +1,22 @@
-"""PNG, JPEG and TIFF, which GDAL decodes."""
+"""The formats that GDAL decodes."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import groupby
+from math import prod
 from pathlib import Path
 
 import numpy as np
 import rasterio.windows
 from rasterio.io import DatasetReader
 
+from gpuseg.base import limits
 from gpuseg.base.arrays import Array
+from gpuseg.base.band_names import numbered
 from gpuseg.base.sources import Pixels
+from gpuseg.base.stacks import Axis, Stack
 from gpuseg.base.windows import Window, probes
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.nodata import is_nodata
@@ -58,6 +63,48 @@ def open_picture(path: Path, driver: str, options: ReadOptions) -> "EncodedRaste
     return EncodedRaster(layout, options)
 
 
+def open_dataset(main: Dataset, format: str, options: ReadOptions) -> "EncodedRaster | Stack":
+    """Open a file whose levels and bands GDAL knows."""
+    levels = overviews(main)
+    options.check_level(len(levels))
+    layout = Layout(format, main, [levels[options.level][1]], tuple(shape for shape, _ in levels))
+    with gdal.session(main.path), main.open() as dataset:
+        count, dtypes, envi = dataset.count, {*dataset.dtypes}, dataset.tags(ns="ENVI")
+    if len(dtypes) != 1:
+        raise ValueError(f"{main.path} has bands of {len(dtypes)} types: stack their files instead")
+    if main.driver == "ENVI" and envi.get("file_compression", "0") == "0":  # GDAL would read 0s
+        size = prod(levels[0][0]) * count * np.dtype(dtypes.pop()).itemsize
+        if main.path.stat().st_size < int(envi.get("header_offset", 0)) + size:
+            raise damaged(main.path, "it ends before its pixels do")
+    if options.plane_axis is not None and count > 1:
+        return bands_as_planes(layout, options, (Axis("Z", count),))
+    return EncodedRaster(layout, options)
+
+
+def bands_as_planes(layout: Layout, options: ReadOptions, axes: tuple[Axis, ...]) -> Stack:
+    """The stack of which each of a dataset's bands is a plane."""
+    limits.check_planes(count := prod(axis.size for axis in axes))
+    if options.plane_axis not in (None, 0, (0,), (0, 1)):
+        raise ValueError(f"the planes of {layout.main.path} can only be its bands: axis 0")
+    options.pick_bands([numbered(0)])
+    planes = [EncodedRaster(layout, replace(options, bands=(n + 1,))) for n in range(count)]
+    for plane in planes:
+        plane.bands, plane.band_names = [0], (numbered(0),)
+    return Stack(axes, planes)
+
+
+def overviews(main: Dataset) -> list[tuple[tuple[int, int], Dataset]]:
+    """The shape of each level that GDAL knows, finest first, and how to open it."""
+    with gdal.session(main.path):
+        with main.open() as dataset:
+            found, count = [(dataset.shape, main)], len(dataset.overviews(1))
+        for index in range(count):
+            overview = replace(main, options={"overview_level": index})
+            with overview.open() as dataset:
+                found.append((dataset.shape, overview))
+    return sorted(found, key=lambda pair: pair[0], reverse=True)
+
+
 def _png_orientation(path: Path) -> int:
     """GDAL does not read a PNG's EXIF. Metadata that Pillow cannot read is as good as none."""
     from PIL import Image, PngImagePlugin
@@ -87,6 +134,15 @@ class EncodedRaster(ChunkedRaster):
             self._caption_row = layout.caption_row * self.shape[0] // self.levels[0][0]
             self.invalid += (f"the caption bar, from row {self._caption_row}",)
         self.cut()
+
+    def on_pages(
+        self, pages: Sequence[Dataset], checksums: Sequence[Checksums | None]
+    ) -> "EncodedRaster":
+        """Another plane of the same stack."""
+        other = copy(self)
+        other._pages, other._checksums = pages, checksums
+        other.files = tuple(dict.fromkeys([*self.files, *(page.path for page in pages)]))
+        return other
 
     def _describe(
         self, dataset: DatasetReader, tags: BandTags, layout: Layout, options: ReadOptions

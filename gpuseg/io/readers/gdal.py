@@ -25,7 +25,18 @@ OPTIONS = {
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",  # else damaged data decodes as grey
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # that path checks no checksum and misses truncation
     "GTIFF_IGNORE_READ_ERRORS": "NO",
+    "GDAL_NETCDF_ASSUME_LONGLAT": "YES",  # where coordinates are degrees and no CRS is named
+    "GDAL_VRT_ENABLE_PYTHON": "NO",
 }
+SIGNATURES = {
+    "GTiff": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+    "PNG": (b"\x89PNG",),
+    "JPEG": (b"\xff\xd8\xff",),
+    "JP2OpenJPEG": (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51\0"),
+    "netCDF": (b"CDF\x01", b"CDF\x02", b"CDF\x05"),
+    "HDF5": (b"\x89HDF",),
+}
+HEADER_BYTES = 1024  # that GDAL knows a format by
 BAD_JPEG = ("Corrupt JPEG data", "Premature end of JPEG")  # within a TIFF, only ever warnings
 
 _lock = threading.Lock()
@@ -40,6 +51,7 @@ class Dataset:
     path: Path
     driver: str
     offset: int | None = None  # of the page's directory
+    variable: str | None = None  # of a NetCDF or HDF5 file
     options: Mapping[str, Any] = field(default_factory=dict)
     # If set, uncompressed rows are read past GDAL's blocks. That would not notice a short file.
     direct_until: int = 0
@@ -55,6 +67,8 @@ class Dataset:
         if self.direct_until and self.path.stat().st_size < self.direct_until:
             raise damaged(self.path, "it ends before its pixels do")
         name = str(self.path) if self.offset is None else f"GTIFF_DIR:off:{self.offset}:{self.path}"
+        if self.variable:
+            name = f'{self.driver.removesuffix("Image").upper()}:"{self.path}":{self.variable}'
         # A TIFF palette's top byte is its 8-bit colour, where GDAL would guess at a divisor.
         options = {"COLOR_TABLE_MULTIPLIER": 256} if self.driver == "GTiff" else {}
         with (
@@ -69,6 +83,14 @@ class Dataset:
                 "remove OVERVIEW_FILE from its metadata or its .aux.xml"
             )
         return dataset
+
+
+def driver_of(path: Path) -> str | None:
+    """The driver for a file's content, of those that we mean."""
+    with path.open("rb") as file:
+        start = file.read(HEADER_BYTES)
+    known = (driver for driver, signs in SIGNATURES.items() if start.startswith(signs))
+    return next(known, "VRT" if b"<VRTDataset" in start.partition(b"\0")[0] else None)
 
 
 def _check_sidecars(path: Path) -> None:

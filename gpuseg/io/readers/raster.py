@@ -26,6 +26,7 @@ class ReadOptions:
     level: int = 0
     plane: int | None = None
     channel_axis: int | None = None
+    plane_axis: int | tuple[int, ...] | None = None
     nodata: float | None = None
     log: bool = False
     skip_glass: bool = False

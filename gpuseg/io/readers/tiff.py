@@ -10,11 +10,12 @@ import numpy as np
 from tifffile import TiffFile, TiffFileError, TiffFrame, TiffPage, TiffPageSeries
 
 from gpuseg.base import limits
+from gpuseg.base.stacks import Axis, Stack
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.readers import gdal, tiff_metadata
 from gpuseg.io.readers.checksums import Checksums, checksums_of
 from gpuseg.io.readers.decoder_warnings import decoder_warnings
-from gpuseg.io.readers.encoded import ORIENTATION, EncodedRaster, Layout
+from gpuseg.io.readers.encoded import ORIENTATION, EncodedRaster, Layout, bands_as_planes, overviews
 from gpuseg.io.readers.gdal import Dataset
 from gpuseg.io.readers.raster import Raster, ReadOptions, damaged
 from gpuseg.io.readers.raw import RawRaster, StoredArray
@@ -26,10 +27,11 @@ JPEG_2000 = (33003, 33004, 33005, 34712)
 # What tifffile logs of a damaged file, at levels that differ between its versions.
 DAMAGE = ("invalid page offset", "invalid offset", "invalid value offset", "corrupted")
 DIRECT_COLOURS = (1, 2)  # min-is-black and RGB, which GDAL can read without its blocks
+UNNAMED = "QI"  # tifffile's letters for an axis that the file says nothing of
 SIDE_PICTURES = ("label", "macro", "thumbnail", "overview", "label image", "macro image")
 
 
-def open_tiff(path: Path, options: ReadOptions) -> Raster:
+def open_tiff(path: Path, options: ReadOptions) -> Raster | Stack:
     """Open a TIFF with the reader that suits it."""
     if not options.level:  # before tifffile, which takes seconds to list millions of tiles
         with suppress(OSError), gdal.session(path), Dataset(path, "GTiff").open() as dataset:
@@ -40,11 +42,18 @@ def open_tiff(path: Path, options: ReadOptions) -> Raster:
             return SlideRaster(path, options)
         scenes = [series for series in tiff.series if _is_scene(series)] or tiff.series[:1]
         series, plane, planes = _pick_plane(scenes, options)
-        axes = _axes(series, options)
-        if series.is_truncated or axes.replace("S", "")[-2:] != "YX":
-            return _open_raw(tiff, series, plane, planes, options)
-        layout = _layout(path, tiff, series, plane, options)
-    return EncodedRaster(replace(layout, planes=planes), options)
+        letters = _axes(series, options)
+        axes = _plane_axes(tiff, series, letters) if options.plane is None else ()
+        others = range(1, planes if axes else 0)
+        if series.is_truncated or letters.replace("S", "")[-2:] != "YX":
+            rasters = [_open_raw(tiff, series, n, planes, options) for n in (plane, *others)]
+            return Stack(axes, rasters) if axes else rasters[0]
+        layout = replace(_layout(path, tiff, series, plane, options), planes=planes)
+        pages = [_datasets(path, series.levels[options.level], letters, n) for n in others]
+        if options.plane_axis is not None and planes == 1 and first.samplesperpixel > 1:
+            return bands_as_planes(layout, options, (Axis("Z", first.samplesperpixel),))
+    raster = EncodedRaster(layout, options)
+    return Stack(axes, [raster, *(raster.on_pages(*one) for one in pages)]) if axes else raster
 
 
 @contextmanager
@@ -73,12 +82,27 @@ def _is_scene(series: TiffPageSeries) -> bool:
 
 
 def _axes(series: TiffPageSeries, options: ReadOptions) -> str:
-    """The series' axes, with `channel_axis` applied if it is a stack of plain pages."""
-    if options.channel_axis is None or series.ndim != 3 or {*series.axes} & {"C", "S"}:
-        return series.axes
-    axes = ["Y", "X"]
-    axes.insert(options.channel_axis % 3, "C")
+    """The series' axes, with `channel_axis` and `plane_axis` applied to those of plain pages."""
+    axes = list(series.axes)
+    if options.plane_axis is not None:
+        places = np.ravel(options.plane_axis) % series.ndim
+        for place, letter in zip(places, "TZ"[-len(places) :], strict=True):
+            axes[place] = letter if axes[place] in UNNAMED else axes[place]
+    if options.channel_axis is None or {*axes} & {"C", "S"}:
+        return "".join(axes)
+    if series.ndim == 3:
+        axes = ["Y", "X"]
+        axes.insert(options.channel_axis % 3, "C")
+    elif axes[options.channel_axis % series.ndim] in UNNAMED:
+        axes[options.channel_axis % series.ndim] = "C"
     return "".join(axes)
+
+
+def _plane_axes(tiff: TiffFile, series: TiffPageSeries, letters: str) -> tuple[Axis, ...]:
+    pairs = zip(letters, series.shape, strict=True)
+    found = [(letter, size) for letter, size in pairs if letter in "TZ" and size > 1]
+    limits.check_planes(prod(size for _, size in found))
+    return tuple(Axis(a, size, tiff_metadata.plane_step(tiff, series, a)) for a, size in found)
 
 
 def _pick_plane(
@@ -90,11 +114,15 @@ def _pick_plane(
         for s in scenes
     ]
     total, first = sum(counts), scenes[0]
-    if total > 1 and options.plane is None:
+    named = len(scenes) == 1 and {*_axes(first, options)} <= {*"TZYXCS"}
+    if total > 1 and options.plane is None and not named:
         held = f"{len(scenes)} images" if len(scenes) > 1 else f"{first.axes} {first.shape}"
         advice = f"choose a plane from 0 to {total - 1}"
-        if len(scenes) == 1 and first.ndim == 3 and first.axes[0] in "QI":
-            advice += ", or give the channel axis: 0 for (bands, H, W), -1 for (H, W, bands)"
+        if len(scenes) == 1 and first.axes[0] in UNNAMED:
+            advice += (
+                ", pass --plane-axis 0 (plane_axis=0) for a stack, or give the channel axis: "
+                "0 for (bands, H, W), -1 for (H, W, bands)"
+            )
         raise ValueError(f"the file holds {total} planes ({held}): {advice}")
     options.check_plane(total)
     index = int(np.searchsorted(np.cumsum(counts), options.plane or 0, "right"))
@@ -105,22 +133,21 @@ def _layout(
     path: Path, tiff: TiffFile, series: TiffPageSeries, plane: int, options: ReadOptions
 ) -> Layout:
     main, key = Dataset(path, "GTiff"), series.keyframe
-    overviews = []
+    known = []
     if len(series) == 1 and key.offset == tiff.pages.first.offset and series.kind != "svs":
-        overviews = _overviews(main)
-    if len(overviews) >= len(series.levels):  # GDAL then finds each level's mask and nodata too
-        levels = tuple(shape for shape, _ in overviews)
+        known = overviews(main)
+    if len(known) >= len(series.levels):  # GDAL then finds each level's mask and nodata too
+        levels = tuple(shape for shape, _ in known)
         options.check_level(len(levels))
-        pages = [overviews[options.level][1]]
+        pages = [known[options.level][1]]
         checksums = [checksums_of(path, key)]
         if options.level:
             checksums = [*_checksums_by_shape(path, tiff, levels[options.level], mask=False)[:1]]
     else:
         levels = tuple((s.keyframe.imagelength, s.keyframe.imagewidth) for s in series.levels)
         options.check_level(len(levels))
-        parsed = _pages(path, series.levels[options.level], _axes(series, options), plane)
-        pages = [Dataset(_home(path, page.parent), "GTiff", page.offset) for page in parsed]
-        checksums = [checksums_of(_home(path, page.parent), page) for page in parsed]
+        level = series.levels[options.level]
+        pages, checksums = _datasets(path, level, _axes(series, options), plane)
     if len(series) == 1 and not options.level and _has_a_strip_for_each_band(key):
         pages = [replace(pages[0], direct_until=key.dataoffsets[0] + key.nbytes)]
     names = tiff_metadata.channel_names(tiff, series)
@@ -172,16 +199,13 @@ def _has_a_strip_for_each_band(page: TiffPage) -> bool:
     return plain and page.axes == "SYX" and page.rowsperstrip >= page.imagelength
 
 
-def _overviews(main: Dataset) -> list[tuple[tuple[int, int], Dataset]]:
-    """The shape of each level that GDAL knows, finest first, and how to open it."""
-    with gdal.session(main.path):
-        with main.open() as dataset:
-            found, count = [(dataset.shape, main)], len(dataset.overviews(1))
-        for index in range(count):
-            overview = replace(main, options={"overview_level": index})
-            with overview.open() as dataset:
-                found.append((dataset.shape, overview))
-    return sorted(found, key=lambda pair: pair[0], reverse=True)
+def _datasets(
+    path: Path, level: TiffPageSeries, axes: str, plane: int
+) -> tuple[list[Dataset], list[Checksums | None]]:
+    """How to open each of a plane's pages, and their checksums."""
+    pages = [(_home(path, page.parent), page) for page in _pages(path, level, axes, plane)]
+    datasets = [Dataset(home, "GTiff", page.offset) for home, page in pages]
+    return datasets, [checksums_of(home, page) for home, page in pages]
 
 
 def _pages(path: Path, level: TiffPageSeries, axes: str, plane: int) -> list[TiffPage | TiffFrame]:

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from tifffile import TiffFile, TiffPageSeries
 
-from gpuseg.io.lengths import MICROMETRES
+from gpuseg.io.lengths import MICROMETRES, SECONDS
 
 RESOLUTION_UNITS = {2: "inch", 3: "cm"}
 # Any program writes 72 or 300 dpi. Only a pixel finer than a printer's dot says what was imaged.
@@ -18,6 +18,10 @@ def channel_names(tiff: TiffFile, series: TiffPageSeries) -> list[str]:
     """A name, perhaps empty, for each channel; or no list at all."""
     if (pixels := _ome_pixels(tiff, series)) is not None:
         return [channel.get("Name", "") for channel in pixels.findall("{*}Channel")]
+    # ImageJ has a label for each page, which names a channel if all its planes share it.
+    labels, count = (tiff.imagej_metadata or {}).get("Labels"), series.sizes.get("channel", 0)
+    if isinstance(labels, list) and count and labels == labels[:count] * (len(labels) // count):
+        return [label.partition("\n")[0] for label in labels[:count]]
     return []
 
 
@@ -48,6 +52,19 @@ def pixel_size(tiff: TiffFile, series: TiffPageSeries) -> tuple[float, float] | 
         if not unit and across > FINEST_PRINT:
             return None
     return (across, down) if across > 0 and down > 0 else None
+
+
+def plane_step(tiff: TiffFile, series: TiffPageSeries, axis: str) -> float | None:
+    """From one plane to the next: micrometres along "Z", and seconds along "T"."""
+    imagej = tiff.imagej_metadata or {}
+    if (pixels := _ome_pixels(tiff, series)) is not None:
+        name, usual = ("PhysicalSizeZ", "µm") if axis == "Z" else ("TimeIncrement", "s")
+        step, unit = float(pixels.get(name, 0)), pixels.get(f"{name}Unit", usual)
+    elif axis == "Z":  # ImageJ leaves out a spacing of 1
+        step, unit = imagej.get("spacing", 1), imagej.get("zunit", imagej.get("unit", ""))
+    else:
+        step, unit = imagej.get("finterval", 0), imagej.get("tunit", "s")
+    return abs(_number(step)) * (MICROMETRES if axis == "Z" else SECONDS).get(unit, 0) or None
 
 
 def caption_row(tiff: TiffFile) -> int | None:

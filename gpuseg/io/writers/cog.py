@@ -6,7 +6,6 @@ takes several times as long as all the rest of writing, and cannot be interrupte
 
 import io
 import struct
-from collections.abc import Mapping
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from tifffile import COMPRESSION, DATATYPE, TIFF
 from gpuseg.base.arrays import Array
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.tile_store import BLOCK, TileStore
+from gpuseg.io.writers.description import Description
 from gpuseg.io.writers.gdal_encoding import one_pixel
 from gpuseg.palette import PALETTE
 
@@ -37,14 +37,12 @@ class Tag(NamedTuple):
     value: bytes
 
 
-def write(
-    file: BinaryIO, raster: TileStore, reference: Georeference, settings: Mapping[str, str]
-) -> bytes:
+def write(file: BinaryIO, raster: TileStore, about: Description) -> bytes:
     """Write a raster with its pyramid.
 
     Returns the `.aux.xml` sidecar of a CRS or control points that TIFF cannot hold, else nothing.
     """
-    tags, sidecar = _encode_tags(raster.dtype, reference, settings)
+    tags, sidecar = _encode_tags(raster.dtype, about)
     levels = raster.levels
     big = sum(int(level.sizes.sum()) for level in levels) > CLASSIC_BYTES
     head = _head(levels, tags, big, first_tile=0)
@@ -55,18 +53,16 @@ def write(
     return sidecar
 
 
-def _encode_tags(
-    dtype: np.dtype, reference: Georeference, settings: Mapping[str, str]
-) -> tuple[dict[str, Tag], bytes]:
+def _encode_tags(dtype: np.dtype, about: Description) -> tuple[dict[str, Tag], bytes]:
     """The tags and the sidecar of a one-pixel GeoTIFF. None of those kept depends on its size."""
 
     def describe(dataset: Any) -> None:
-        dataset.update_tags(**settings, **_resolution(reference))
-        if dtype == np.uint8:
+        dataset.update_tags(**about.tags, **_resolution(about.reference))
+        if about.classes:
             dataset.write_colormap(1, dict(enumerate(map(tuple, PALETTE.tolist()))))
 
     profile = {"driver": "GTiff", "endianness": "little", "dtype": dtype.name, "nodata": 0}
-    content, sidecar = one_pixel(reference, describe, **profile)
+    content, sidecar = one_pixel(about.reference, describe, **profile)
     with tifffile.TiffFile(io.BytesIO(content)) as parsed:
         return {
             tag.name: Tag(tag.dtype, tag.count, content[tag.valueoffset :][: tag.valuebytecount])

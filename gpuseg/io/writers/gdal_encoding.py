@@ -1,6 +1,6 @@
 """Have GDAL encode what describes a raster, by writing one pixel to memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 from xml.etree import ElementTree
@@ -42,3 +42,16 @@ def sidecar(reference: Georeference) -> bytes:
         for key, value in reference.rpcs.to_gdal().items():
             ElementTree.SubElement(domain, "MDI", key=key).text = value
     return ElementTree.tostring(root)
+
+
+def with_categories(content: bytes, names: Mapping[int, str], bands: int = 1) -> bytes:
+    """A sidecar, which may be empty, with the classes' names. rasterio cannot set those."""
+    if not names:
+        return content
+    root = ElementTree.fromstring(content or b"<PAMDataset/>")
+    for number in range(1, bands + 1):
+        band = ElementTree.SubElement(root, "PAMRasterBand", band=str(number))
+        categories = ElementTree.SubElement(band, "CategoryNames")
+        for label in range(max(names) + 1):
+            ElementTree.SubElement(categories, "Category").text = names.get(label, "")
+    return ElementTree.tostring(root, "utf-8")

@@ -3,80 +3,67 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
-from typing import BinaryIO
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
-from gpuseg.base.arrays import Array
+from gpuseg.base.origin import georeference_of
 from gpuseg.base.sources import Source
-from gpuseg.base.threads import cpu_workers, ordered_map
-from gpuseg.base.windows import Window, cover
+from gpuseg.base.stacks import Axis, planes_of, sizes
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.placement import PixelAreas
-from gpuseg.io.tile_store import BLOCK, TileStore
-from gpuseg.regions.runs import Runs
+from gpuseg.io.writers.measures import measure
 
+Row: TypeAlias = dict[str, Any]
 LABELS = 256
-PIXELS, AREA, MEASURED, SUMS = range(4)  # the rows of a tally; the bands' sums start at SUMS
-FEW_BANDS = 8  # with more, the image is read one block at a time
+FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[-=+@])")  # where some spreadsheet starts one
+ORDER = ("image", "plane", "t", "z", "class", "name", "pixels", "share", "area", "volume", "mean")
 
 
-def write(
-    file: BinaryIO,
-    labels: TileStore,
+def rows(
+    planes: Sequence[Source],
+    axes: tuple[Axis, ...],
     image: Source | None,
-    band_names: Sequence[str],
-    reference: Georeference,
-    n_classes: int,
-) -> None:
-    """Write a row for each label up to `n_classes`, and for any other that is present."""
-    areas = PixelAreas(reference, labels.shape[:2])
-    windows = cover(labels.shape[:2], BLOCK * (2 if len(band_names) <= FEW_BANDS else 1))
-    workers = 1 if image is None or image.on_device else cpu_workers()
-    tally = np.zeros((SUMS + len(band_names), LABELS))
-    for part in ordered_map(lambda window: _tally(window, labels, image, areas), windows, workers):
-        tally += part
-    if areas.constant is not None:
-        tally[AREA] = tally[PIXELS] * areas.constant
+    classes: Collection[int],
+    names: Mapping[int, str],
+    reference: Georeference | None = None,
+) -> Iterator[Row]:
+    """For each plane, a row for each of `classes` and for any other label that is present."""
+    areas = PixelAreas(reference or georeference_of(image) or Georeference(), planes[0].shape[:2])
+    depth = next((axis.step for axis in axes if axis.name == "Z"), None)
+    for plane, place in enumerate(plane_places(axes)):
+        pixels, columns = measure(planes[plane], LABELS, image and planes_of(image)[plane], areas)
+        if depth and areas.unit == "um2":
+            columns["volume_um3"] = columns["area_um2"] * depth
+        for label in sorted({*classes, *names, *np.flatnonzero(pixels).tolist()}):
+            row = place | {"class": label} | ({"name": names.get(label, "")} if names else {})
+            row |= {"pixels": pixels[label], "share": f"{pixels[label] / max(1, pixels.sum()):.6g}"}
+            for name, values in columns.items():
+                digits = 9 if name.startswith("mean") else 12
+                row[name] = "" if np.isnan(values[label]) else f"{values[label]:.{digits}g}"
+            yield row
+
+
+def plane_places(axes: tuple[Axis, ...]) -> list[Row]:
+    """Each plane's number, and its place along each axis if there are two; all from 0."""
+    letters = [axis.name.lower() for axis in axes] if len(axes) > 1 else []
+    return [
+        {"plane": plane, **dict(zip(letters, place, strict=False))} if axes else {}
+        for plane, place in enumerate(np.ndindex(*sizes(axes)))
+    ]
+
+
+def write(file: BinaryIO, rows: Sequence[Row]) -> None:
+    """Write the rows, with every column that any has. Users' names stay text."""
+    columns = dict.fromkeys(name for row in [*rows, {"class": 0}] for name in row)
     text = io.StringIO()
-    table = csv.writer(text)
-    area = [f"area_{areas.unit}"] if areas.unit else []
-    table.writerow(["class", "pixels", "share", *area, *_mean_columns(band_names)])
-    for label, column in enumerate(tally.T[1:], 1):
-        if column[PIXELS] or label <= n_classes:
-            share = column[PIXELS] / max(1, tally[PIXELS, 1:].sum())
-            row = [label, int(column[PIXELS]), f"{share:.6g}"]
-            row += [f"{column[AREA]:.12g}"] * bool(areas.unit)
-            row += [
-                f"{s / column[MEASURED]:.9g}" if column[MEASURED] else "" for s in column[SUMS:]
-            ]
-            table.writerow(row)
+    table = csv.DictWriter(text, sorted(columns, key=lambda c: ORDER.index(c.partition("_")[0])))
+    table.writeheader()
+    for row in rows:
+        table.writerow(
+            row | {c: FORMULA.sub(r"\1'", row[c]) for c in ("image", "name") if c in row}
+        )
     content = text.getvalue()
-    file.write(content.encode("ascii" if content.isascii() else "utf-8-sig"))  # a mark for Excel
-
-
-def _mean_columns(band_names: Sequence[str]) -> list[str]:
-    """Distinct names that no spreadsheet takes for a formula, whichever separator it splits at."""
-    names = [re.sub(r'[\s,;"]+', "_", f"mean {name}") for name in band_names]
-    return [f"{n}_{band}" if names.count(n) > 1 else n for band, n in enumerate(names, 1)]
-
-
-def _tally(window: Window, labels: TileStore, image: Source | None, areas: PixelAreas) -> Array:
-    block = labels.read(window).values[:, :, 0]
-    runs = Runs(block)
-    tally = np.zeros((SUMS + (image.shape[2] if image else 0), LABELS))
-    tally[PIXELS] = np.bincount(runs.labels, runs.lengths, LABELS)
-    if areas.unit and areas.constant is None:
-        tally[AREA] = np.bincount(runs.labels, runs.totals(areas.within(window)), LABELS)
-    if image is None or not runs.labels.any():
-        return tally
-    pixels = image.read_many([window])[0]
-    if not (usable := pixels.usable()).all():
-        runs = Runs(block * usable)
-    tally[MEASURED] = np.bincount(runs.labels, runs.lengths, LABELS)
-    with np.errstate(invalid="ignore", over="ignore"):  # invalid pixels may hold anything
-        for band, values in enumerate(np.moveaxis(pixels.values, 2, 0)):
-            tally[SUMS + band] = np.bincount(runs.labels, runs.totals(values), LABELS)
-    tally[:, 0] = 0
-    return tally
+    encoding = "ascii" if content.isascii() else "utf-8-sig"  # a mark for Excel
+    file.write(content.encode(encoding, "backslashreplace"))
