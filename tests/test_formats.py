@@ -47,7 +47,10 @@ def test_reads_as_expected(name):
     if "um_per_px" in expected:
         assert image.georeference.pixel_size == pytest.approx([expected["um_per_px"]] * 2)
     if "planes" in expected:
-        assert len(gpuseg.open(FORMATS / name).planes) == expected["planes"]
+        assert (
+            len(gpuseg.open(FORMATS / name, plane_axis=None if "ome" in name else 0).planes)
+            == expected["planes"]
+        )
 
 
 def test_openslide_agrees_with_gdal():

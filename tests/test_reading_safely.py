@@ -171,8 +171,8 @@ def test_a_file_that_changes_is_an_error(tmp_path):
         np.asarray(image)
 
 
-@pytest.mark.parametrize("name", ["a.tif", "a.tif.msk", "a.tif.OVR", "a.tif.msk.ovr"])
-def test_a_renamed_vrt_is_not_followed(tmp_path, name):
+@pytest.mark.parametrize("name", ["a.tif.msk", "a.tif.OVR", "a.tif.msk.ovr"])
+def test_a_vrt_as_a_sidecar_is_not_followed(tmp_path, name):
     for real in ("other.tif", "a.tif", "a.tif.msk"):
         save(tmp_path / real, noise(8, 8))
     (tmp_path / name).write_text(VRT)

@@ -40,7 +40,7 @@ def on_map(shapes, crs=UTM["crs"]):
 def drawn(hints, image=IMAGE, field=None):
     """The strokes that are read from hints, as an array of class numbers; and the names."""
     source = as_source(image)
-    (strokes,), numbers, names = reading.read([hints], [source], field)
+    (strokes,), numbers, names, _ = reading.read([hints], [source], field)
     found = np.zeros(source.shape[:2], np.uint8)
     found[strokes.rows, strokes.columns] = np.array([0, *numbers])[strokes.classes]
     return found, names
@@ -108,6 +108,16 @@ def test_numbers_that_labels_cannot_hold_become_names():
     )
     assert names == {1: "0", 2: "311", 3: "512"}
     assert_array_equal(found, HINTS)
+
+
+def test_a_vector_class_with_no_value_under_it_is_named_with_its_band():
+    values = np.float32(IMAGE)
+    values[:, :40, 1] = np.nan
+    save_shapes("h.gpkg", BOXES, UTM["crs"], label=["a", "b", "c"])
+    with pytest.warns(UserWarning, match="class 'a' lie only on .* leave out band 'band 2'"):
+        model = gpuseg.fit(values, hints="h.gpkg")
+    assert model.names == {2: "b", 3: "c"}
+    assert np.mean(model.predict(values) == TRUTH * (TRUTH > 1)) > 0.97
 
 
 def test_a_label_file_on_another_grid_is_aligned():

@@ -19,6 +19,7 @@ from gpuseg.methods.base import Fittable, Request
 from gpuseg.model import Model
 from gpuseg.model.fitting import fit_labeller, fit_model
 from gpuseg.model.labelling import label, like_image
+from gpuseg.pipeline.prefetch import prefetched
 from gpuseg.pipeline.sample import ImageSampler
 
 
@@ -81,8 +82,9 @@ def segment(
     source = without_empty_bands(as_source(image, mask, channel_axis, plane_axis))
     if isinstance(settings, Fittable):
         guide = settings if hints is None else read_hints([hints], [source], hints_field)
-        labeller = fit_labeller([source], guide, request)
-        labels = label(labeller, source, is_dask(image), tile, backend)
+        with prefetched(source, request.backend) as ready:
+            labeller = fit_labeller([source], guide, request)
+            labels = label(labeller, ready, is_dask(image), tile, backend)
     else:
         from gpuseg.pipeline import whole
 

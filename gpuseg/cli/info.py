@@ -43,7 +43,7 @@ def describe(model: Model) -> str:
     ]
     shares, names = model.shares, model.names
     classes = [
-        f"\n  {n:3}  {f'{shares[n]:.0%}' if shares else '':>4}  {names.get(n, '')}".rstrip()
+        f"\n  {n:3}  {_percent(shares.get(n)):>4}  {names.get(n, '')}".rstrip()
         for n in model.classes
     ]
     return (
@@ -54,3 +54,7 @@ def describe(model: Model) -> str:
         + (f" read with{''.join(flags)}" if flags else "")
         + "".join(classes if shares or names else ())
     )
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else "<1%" if share < 0.005 else f"{share:.0%}"

@@ -36,6 +36,21 @@ class Hints(NamedTuple):
     strokes: list[Strokes | None]
     numbers: tuple[int, ...]
     names: dict[int, str]
+    from_shapes: bool  # which often cover more ground than an image has values for
+
+    def without(self, classes: Sequence[int]) -> "Hints":
+        """The same with these of the strokes' classes left out. The rest keep their numbers."""
+        kept = np.setdiff1d(np.arange(1, len(self.numbers) + 1), classes)
+        numbers = tuple(self.numbers[index - 1] for index in kept)
+        strokes: list[Strokes | None] = []
+        for one in self.strokes:
+            if one is None or not (stay := np.isin(one.classes, kept)).any():
+                strokes.append(None)
+                continue
+            found = np.searchsorted(kept, one.classes[stay]).astype(np.uint8) + 1
+            strokes.append(Strokes(one.rows[stay], one.columns[stay], found))
+        names = {number: name for number, name in self.names.items() if number in numbers}
+        return Hints(strokes, numbers, names, self.from_shapes)
 
 
 def read(hints: Any, sources: Sequence[Source], field: str | None) -> Hints:
@@ -52,7 +67,8 @@ def read(hints: Any, sources: Sequence[Source], field: str | None) -> Hints:
                 "one set of hints serves several images only if all are georeferenced: "
                 "give a list with hints or None for each, or a file name with {stem}"
             )
-    if field is not None and all(one is None or isinstance(one, Source) for one in layers):
+    from_shapes = not all(one is None or isinstance(one, Source) for one in layers)
+    if field is not None and not from_shapes:
         raise ValueError("only a vector file has fields: leave out the hints' field")
     classes = _Classes()
     found = [
@@ -63,7 +79,7 @@ def read(hints: Any, sources: Sequence[Source], field: str | None) -> Hints:
     numbers, names = _numbered(present)
     order = sorted(present, key=numbers.__getitem__)
     strokes = [_strokes(one, order, s.shape[1]) for one, s in zip(found, sources, strict=True)]
-    return Hints(strokes, tuple(sorted(numbers.values())), names)
+    return Hints(strokes, tuple(sorted(numbers.values())), names, from_shapes)
 
 
 def _layer(hints: Any, source: Source) -> "Layer | None":

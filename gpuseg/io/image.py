@@ -106,7 +106,7 @@ class Image(Source):
             ("levels", levels if len(raster.levels) > 1 else ""),
             *self._choices.items(),
             *self.georeference.describe().items(),
-            ("reads too", ", ".join(file.name for file in self.files[1:])),
+            ("reads too", ", ".join(file.name for file in self.files if file != self.path)),
             *(("notice", notice) for notice in self.notices),
         ]
         lines = [str(self.path), *(f"  {name:14}{text}" for name, text in rows if text)]

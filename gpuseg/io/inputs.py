@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuseg import io
 from gpuseg.base import limits
-from gpuseg.base.arrays import is_dask
+from gpuseg.base.arrays import adopted, is_dask
 from gpuseg.base.origin import georeference_of
 from gpuseg.base.sources import ArraySource, MaskedSource, Source
 from gpuseg.base.stacks import JoinedPlanes, Stack, axes_of, from_planes, label_shape, planes_of
@@ -95,6 +95,7 @@ def path_of(image: Any) -> str | os.PathLike[str] | None:
 
 
 def _wrap(image: Any, channel_axis: int | None, plane_axis: PlaneAxis, as_tagged: bool) -> Source:
+    image = adopted(image)
     if isinstance(image, str | os.PathLike):
         image = io.open(image, channel_axis=channel_axis, plane_axis=plane_axis)
     if isinstance(image, Source | Stack):

@@ -1,7 +1,6 @@
 """Fit a method on images that are made to agree, and keep what a model must know of them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import sqrt
 
 import numpy as np
@@ -12,11 +11,11 @@ from gpuseg.base.missing import announce, empty_bands, leave_out
 from gpuseg.base.origin import pixel_metres
 from gpuseg.base.patches import draw_patches, grid_shape
 from gpuseg.base.sources import ArraySource, MaskedSource, Pixels, Source
-from gpuseg.base.strokes import InvalidClassError
 from gpuseg.base.threads import serial_blas
 from gpuseg.base.windows import Window
 from gpuseg.io.hints import Hints
 from gpuseg.methods.base import Fittable, Request
+from gpuseg.model import hinting
 from gpuseg.model.model import Model
 from gpuseg.model.provenance import Provenance, common_reading
 from gpuseg.pipeline import adaptors, suitability
@@ -34,24 +33,9 @@ def fit_labeller(
     """Learn the classes alone, for images that are labelled straight away."""
     with serial_blas():
         if isinstance(settings, Hints):
-            return _fit_hinted(sources, settings, request)
+            return hinting.fit(sources, settings, request)
         sampler = ImageSampler(sources, request.seed, request.backend)
         return Labeller(settings.fit(sampler, request), sampler.value_map)
-
-
-def _fit_hinted(sources: Sequence[Source], hints: Hints, request: Request) -> Labeller:
-    from gpuseg.pipeline import hinted
-
-    try:
-        labeller = hinted.fit(sources, hints.strokes, request)
-    except InvalidClassError as error:
-        numbers = [hints.numbers[index - 1] for index in error.classes]
-        titles = ", ".join(repr(hints.names.get(number, number)) for number in numbers)
-        raise ValueError(
-            f"the hints of class {titles} lie only on pixels that are masked or have no value: "
-            "mark it elsewhere, or leave out the band or mask that hides it"
-        ) from None
-    return replace(labeller, classifier=adaptors.renumbered(labeller.classifier, hints.numbers))
 
 
 def fit_model(
@@ -77,7 +61,7 @@ def fit_model(
     model = Model(labeller, np.result_type(*{s.dtype for s in sources}), reading, provenance)
     if model.has_textures:
         suitability.check_pixel_sizes(sizes)
-    return model.renamed(hints.names) if hints else model
+    return model.renamed({n: hints.names.get(n, "") for n in model.classes}) if hints else model
 
 
 def _even_sample(sources: Sequence[Source]) -> list[tuple[list[Pixels], int]]:

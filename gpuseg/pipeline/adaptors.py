@@ -43,6 +43,11 @@ class _Adaptor(Classifier):
     def magnification(self) -> int:
         return self.inner.magnification
 
+    @property
+    def mixing(self) -> Array | None:
+        """See `Labeller.tile`."""
+        return getattr(self.inner, "mixing", None)
+
     def confidence(self, tile: Tile, backend: Backend) -> Array:
         return self.inner.confidence(tile, backend)
 
