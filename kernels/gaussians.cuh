@@ -26,7 +26,7 @@ __device__ __forceinline__ void gaussian_costs(const Gaussians& classes, int k,
     float distance[S] = {};
 #pragma unroll
     for (int i = 0; i < D; ++i) {
-        if (i >= classes.d) break;
+        if (i > 0 && i >= classes.d) break;
         float residual[S];
 #pragma unroll
         for (int first = -1; first <= i; first += 4) {

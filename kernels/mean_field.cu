@@ -10,45 +10,62 @@ constexpr int WEIGHT_SHIFT = 6;
 constexpr int REACH = 127;
 constexpr int RUN = 4;
 
-// A thread's cells with RADIUS more all round, as places from its first cell. Edges repeat outwards.
+// A thread's cells with RADIUS more all round. Edges repeat outwards: a row beyond the grid is read
+// from the last, and a column beyond it gives its tap to the last and is not read.
 template <int RADIUS>
 struct Column {
     static constexpr int TALL = RUN + 2 * RADIUS, WIDE = 1 + 2 * RADIUS;
     i64 cells, first;
-    int length;  // how many of its cells lie in the grid
-    int rows[TALL], columns[WIDE];
+    int length;      // how many of its cells lie in the grid
+    int rows[TALL];  // as places from its first cell
+    int taps[WIDE];
+
+    __device__ __forceinline__ static constexpr int tap(int i) {
+        return i == 0 || i == 2 * RADIUS ? 1 : i == RADIUS ? 4 * RADIUS - 2 : 4;
+    }
 
     __device__ __forceinline__ Column(int height, int width) : cells((i64)height * width) {
-        const int top = thread_index() / width * RUN, x = thread_index() % width;
+        const int run = thread_index() / width, x = thread_index() - (i64)run * width, top = run * RUN;
         first = (i64)top * width + x, length = height - top;
 #pragma unroll
         for (int i = 0; i < TALL; ++i) rows[i] = min(max(i - RADIUS, -top), length - 1) * width;
 #pragma unroll
-        for (int i = 0; i < WIDE; ++i) columns[i] = min(max(i - RADIUS, -x), width - 1 - x);
+        for (int i = 0; i < WIDE; ++i) taps[i] = tap(i);
+#pragma unroll
+        for (int i = 0; i < RADIUS; ++i) {
+            const int j = WIDE - 1 - i;
+            if (x < RADIUS - i) taps[i + 1] += taps[i], taps[i] = 0;
+            if (x >= width - RADIUS + i) taps[j - 1] += taps[j], taps[j] = 0;
+        }
     }
 
     __device__ __forceinline__ int own(int i) const { return rows[RADIUS + i]; }
 
-    // The binomial means of value(y, x), which is at rows[y] + columns[x].
+    // `plane` points at the thread's first cell, here and below.
+    template <class T>
+    __device__ __forceinline__ int read(const T* plane, int y, int x) const {
+        return x == RADIUS || taps[x] ? (plane + rows[y])[x - RADIUS] : 0;
+    }
+
+    // The binomial means of value(y, x).
     template <class Value>
     __device__ __forceinline__ void blur(Value value, int (&means)[RUN]) const {
-        const int TAPS[5] = {1, 2 * RADIUS, RADIUS == 1 ? 1 : 6, 4, 1};
         int across[TALL] = {};
 #pragma unroll
         for (int i = 0; i < TALL * WIDE; ++i)
-            across[i / WIDE] += TAPS[i % WIDE] * value(i / WIDE, i % WIDE);
+            across[i / WIDE] += taps[i % WIDE] * value(i / WIDE, i % WIDE);
 #pragma unroll
         for (int i = 0; i < RUN; ++i) {
             int total = (1 << 4 * RADIUS) / 2;
 #pragma unroll
-            for (int y = 0; y < WIDE; ++y) total += TAPS[y] * across[i + y];
+            for (int y = 0; y < WIDE; ++y) total += tap(y) * across[i + y];
             means[i] = total >> 4 * RADIUS;
         }
     }
 
-    // `plane` points at the thread's first cell, here and below.
-    __device__ __forceinline__ void blur_plane(const i16* plane, int (&means)[RUN]) const {
-        blur([&](int y, int x) { return plane[rows[y] + columns[x]]; }, means);
+    template <class T>
+    __device__ __forceinline__ void blur_plane(const T* plane, int (&means)[RUN]) const {
+        blur([&](int y, int x) { return read(plane, y, x); }, means);
     }
 
     template <class T>
@@ -60,7 +77,7 @@ struct Column {
 
     __device__ __forceinline__ void score(const i16* support, int weight, const i16* against, int k,
                                           int (&scores)[RUN]) const {
-        blur_plane(support + k * cells + first, scores);
+        blur_plane((const u16*)support + k * cells + first, scores);
 #pragma unroll
         for (int i = 0; i < RUN; ++i) {
             scores[i] = scores[i] * weight >> WEIGHT_SHIFT;
@@ -77,23 +94,24 @@ __global__ void evidence(const i16* __restrict__ costs,  // (count, height, widt
     const Column<RADIUS> column(height, width);
     if (column.length <= 0) return;
     constexpr int WIDE = Column<RADIUS>::WIDE, AREA = Column<RADIUS>::TALL * WIDE;
-    int places[AREA], least[AREA], share[AREA];
+    int least[AREA], share[AREA];
 #pragma unroll
     for (int i = 0; i < AREA; ++i) {
-        places[i] = column.rows[i / WIDE] + column.columns[i % WIDE];
-        least[i] = 1 << 15, share[i] = trust ? trust[column.first + places[i]] : 16;
+        least[i] = 1 << 15;
+        share[i] = trust ? column.read(trust + column.first, i / WIDE, i % WIDE) : 16;
     }
 #pragma unroll 1
     for (i64 at = column.first; at < count * column.cells; at += column.cells) {
 #pragma unroll
-        for (int i = 0; i < AREA; ++i) least[i] = min(least[i], (int)(costs + at)[places[i]]);
+        for (int i = 0; i < AREA; ++i)
+            least[i] = min(least[i], column.read(costs + at, i / WIDE, i % WIDE));
     }
 #pragma unroll 1
     for (i64 at = column.first; at < count * column.cells; at += column.cells) {
         int found[AREA], sums[RUN];
 #pragma unroll
         for (int i = 0; i < AREA; ++i)
-            found[i] = min((costs + at)[places[i]] - least[i], limit) * share[i] >> 4;
+            found[i] = min(column.read(costs + at, i / WIDE, i % WIDE) - least[i], limit) * share[i] >> 4;
         column.blur([&](int y, int x) { return found[y * WIDE + x]; }, sums);
 #pragma unroll
         for (int i = 0; i < RUN; ++i) sums[i] += RADIUS ? found[(RADIUS + i) * WIDE + RADIUS] : 0;

@@ -1,14 +1,15 @@
-// Pixel classes: the kernels of gpuseg/backends/numpy/pixels.py. A thread takes one pixel.
+// Pixel classes: the kernels of gpuseg/backends/numpy/pixels.py.
 //
-// denoise: its eight neighbours come from the cache. A pixel of P planes moves 4 P bytes and takes
-// about 30 P + 50 operations: for three planes, a floor of 0.005 ns.
+// denoise: a thread takes RUN pixels of a column, `step` apart, so that each is the next one's
+// neighbour. A pixel of P planes moves 4 P bytes, and instructions set the floor.
 //
-// nearest: a pixel moves 2 P + 1 bytes, and takes P + 3 operations for each centre.
+// nearest: a thread takes RUN pixels. Each moves 2 P + 1 bytes, and takes P + 3 operations a centre.
 //
-// despeckle: 2 bytes and about 25 operations, as few pixels are specks.
+// despeckle: a thread takes RUN pixels of a column. Each moves 2 bytes, and few are specks.
 #include "common.cuh"
 
 constexpr int MAX_COLOURS = 4;
+constexpr int RUN = 4;  // pixels
 
 // The rows or columns before, at and after `at`, clamped to the image.
 struct Line {
@@ -21,36 +22,44 @@ template <int P>
 __global__ void denoise(const i16* __restrict__ planes,  // (P, height, width)
                         int height, int width, int step, int noise, int contrast, int sharpen,
                         i16* __restrict__ result) {  // (P, height, width)
-    const int x = blockIdx.x * blockDim.x + threadIdx.x;
-    if (x >= width) return;
+    const int x = blockIdx.y * blockDim.x + threadIdx.x, line = blockIdx.x * blockDim.y + threadIdx.y;
+    const int top = line / step * step * (RUN - 1) + line;
+    if (x >= width || top >= height) return;
     const i64 n = (i64)height * width;
     const Line columns(x, step, width);
-    for (int y = blockIdx.y * blockDim.y + threadIdx.y; y < height; y += gridDim.y * blockDim.y) {
-        const Line rows(y, step, height);
-        const i64 pixel = (i64)y * width + x;
-        int own[P], tenths[P];
+    int values[RUN + 2][3][P];
 #pragma unroll
-        for (int p = 0; p < P; ++p) own[p] = planes[p * n + pixel], tenths[p] = 10 * own[p] + 5;
+    for (int i = 0; i < RUN + 2; ++i) {
+        const u16* row = (const u16*)planes + (i64)min(max(top + (i - 1) * step, 0), height - 1) * width;
+#pragma unroll
+        for (int j = 0; j < 3 * P; ++j) values[i][j % 3][j / 3] = (row + j / 3 * n)[columns.at[j % 3]];
+    }
+#pragma unroll
+    for (int i = 0; i < RUN; ++i) {
+        const int(&own)[P] = values[i + 1][1];
+        int tenths[P] = {}, given = 0;
 #pragma unroll
         for (int pair = 0; pair < 4; ++pair) {  // the first four of nine places, and their opposites
-            const i64 first = (i64)rows.at[pair / 3] * width + columns.at[pair % 3];
-            const i64 second = (i64)rows.at[2 - pair / 3] * width + columns.at[2 - pair % 3];
-            int a[P], b[P], to_a = 0, to_b = 0, apart = 0;
+            const int(&a)[P] = values[i + pair / 3][pair % 3];
+            const int(&b)[P] = values[i + 2 - pair / 3][2 - pair % 3];
+            int to_a = 0, to_b = 0, apart = 0;
 #pragma unroll
             for (int p = 0; p < P; ++p) {
-                a[p] = planes[p * n + first] - own[p], b[p] = planes[p * n + second] - own[p];
-                to_a = __sad(a[p], 0, to_a), to_b = __sad(b[p], 0, to_b);
+                to_a = __sad(a[p], own[p], to_a), to_b = __sad(b[p], own[p], to_b);
                 apart = __sad(a[p], b[p], apart);
             }
             const int further = max(to_a, to_b);
-            const int counts = min(to_a, to_b) <= contrast || (sharpen && apart > further);
-            const int lean = further > noise ? (to_a < to_b) - (to_a > to_b) : 0;
+            const int both = (min(to_a, to_b) <= contrast) | (sharpen & (apart > further)) ? 2 : 0;
+            const int of_a = (further <= noise) | (to_a == to_b) ? both >> 1 : to_a < to_b ? both : 0;
+            given += both;
 #pragma unroll
-            for (int p = 0; p < P; ++p)
-                tenths[p] += counts * (1 + lean) * a[p] + counts * (1 - lean) * b[p];
+            for (int p = 0; p < P; ++p) tenths[p] += of_a * a[p] + (both - of_a) * b[p];
         }
+        if (top + i * step >= height) return;
+        u16* out = (u16*)result + (i64)(top + i * step) * width + x;
 #pragma unroll
-        for (int p = 0; p < P; ++p) result[p * n + pixel] = (i16)((u32)tenths[p] / 10);
+        for (int p = 0; p < P; ++p)  // the product divides by 10, exactly below 81920
+            out[p * n] = (u16)((u32)(tenths[p] + (10 - given) * own[p] + 5) * 52429u >> 19);
     }
 }
 
@@ -62,46 +71,70 @@ __global__ void nearest(const i16* __restrict__ planes,  // (P, n)
                         const u8* __restrict__ classes,    // (count,)
                         int count,
                         u8* __restrict__ labels) {  // (n,)
-    const i64 pixel = thread_index();
-    if (pixel >= n) return;
-    int x[MAX_COLOURS] = {};
+    const i64 first = thread_index() + (i64)blockIdx.x * blockDim.x * (RUN - 1);
+    int x[RUN][MAX_COLOURS] = {}, least[RUN], best[RUN] = {};
 #pragma unroll
-    for (int p = 0; p < P; ++p) x[p] = planes[p * n + pixel];
-    int least = 1 << 30, best = 0;
+    for (int i = 0; i < RUN; ++i) {
+        const i64 pixel = min(first + i * blockDim.x, n - 1);
+        least[i] = 1 << 30;
+#pragma unroll
+        for (int p = 0; p < P; ++p) x[i][p] = planes[p * n + pixel];
+    }
+#pragma unroll 1
     for (int k = 0; k < count; ++k) {
         const int4 w = weights[k];
-        const int distance = squares[k] + w.x * x[0] + w.y * x[1] + w.z * x[2] + w.w * x[3];
-        if (distance < least) least = distance, best = k;
+        const int square = squares[k];
+#pragma unroll
+        for (int i = 0; i < RUN; ++i) {
+            const int distance = square + w.x * x[i][0] + w.y * x[i][1] + w.z * x[i][2] + w.w * x[i][3];
+            if (distance < least[i]) least[i] = distance, best[i] = k;
+        }
     }
-    labels[pixel] = classes[best];
+#pragma unroll
+    for (int i = 0; i < RUN; ++i)
+        if (first + i * blockDim.x < n) labels[first + i * blockDim.x] = classes[best[i]];
+}
+
+// The commonest of eight labels, a byte each. Few pixels need it, so it is kept out of the others' way.
+__device__ __noinline__ int commonest(u64 theirs) {
+    int key = 0;  // votes times 256, plus 255 less the label
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+        const int label = theirs >> 8 * i & 255;
+        int votes = 0;  // from here on, which is all of them where the label first comes
+#pragma unroll
+        for (int j = i; j < 8; ++j) votes += (int)(theirs >> 8 * j & 255) == label;
+        key = max(key, votes * 256 + 255 - label);
+    }
+    return 255 - (key & 255);
 }
 
 __global__ void despeckle(const u8* __restrict__ labels,  // (height, width)
                           int height, int width,
                           u8* __restrict__ result) {  // (height, width)
-    const int x = blockIdx.x * blockDim.x + threadIdx.x;
-    if (x >= width) return;
+    const int x = blockIdx.y * blockDim.x + threadIdx.x;
+    const int top = (blockIdx.x * blockDim.y + threadIdx.y) * RUN;
+    if (x >= width || top >= height) return;
     const Line columns(x, 1, width);
-    for (int y = blockIdx.y * blockDim.y + threadIdx.y; y < height; y += gridDim.y * blockDim.y) {
-        const Line rows(y, 1, height);
-        int label = labels[(i64)y * width + x], theirs[8], alike = 0;
+    int values[3 * (RUN + 2)];
 #pragma unroll
-        for (int i = 0; i < 8; ++i) {
-            const int place = i + (i >= 4);
-            theirs[i] = labels[(i64)rows.at[place / 3] * width + columns.at[place % 3]];
-            alike += theirs[i] == label;
-        }
+    for (int i = 0; i < RUN + 2; ++i) {
+        const u8* row = labels + (i64)min(max(top + i - 1, 0), height - 1) * width;
+#pragma unroll
+        for (int j = 0; j < 3; ++j) values[3 * i + j] = row[columns.at[j]];
+    }
+#pragma unroll
+    for (int i = 0; i < RUN; ++i) {
+        const int* nine = values + 3 * i;
+        int label = nine[4], alike = 0;
+#pragma unroll
+        for (int j = 0; j < 8; ++j) alike += nine[j + (j >= 4)] == label;
         if (alike <= 1) {
-            int key = 0;  // votes times 256, plus 255 less the label
+            u64 theirs = 0;
 #pragma unroll
-            for (int i = 0; i < 8; ++i) {
-                int votes = 0;
-#pragma unroll
-                for (int j = 0; j < 8; ++j) votes += theirs[j] == theirs[i];
-                key = max(key, votes * 256 + 255 - theirs[i]);
-            }
-            label = 255 - (key & 255);
+            for (int j = 0; j < 8; ++j) theirs |= (u64)nine[j + (j >= 4)] << 8 * j;
+            label = commonest(theirs);
         }
-        result[(i64)y * width + x] = (u8)label;
+        if (top + i < height) result[(i64)(top + i) * width + x] = (u8)label;
     }
 }

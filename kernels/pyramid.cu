@@ -27,7 +27,7 @@ __global__ void halvings(const i16* __restrict__ planes,  // (8 * rows, 8 * runs
     const i64 row = thread_index() / runs;
     if (row >= rows) return;
     const int column = thread_index() % runs;
-    i16* const sizes[] = {nullptr, halves, quarters, eighths};
+    const Square place{{nullptr, halves, quarters, eighths}, row, column, runs, 0};
     Run<u16, 8> square[8];
 #pragma unroll
     for (int y = 0; y < 8; ++y) square[y] = ((const Run<u16, 8>*)planes)[(8 * row + y) * runs + column];
@@ -37,6 +37,6 @@ __global__ void halvings(const i16* __restrict__ planes,  // (8 * rows, 8 * runs
         int run[8];
 #pragma unroll
         for (int x = 0; x < 8; ++x) run[x] = square[y].at[x];
-        halver.put(run, sizes, 8 * row + y, runs, column);
+        halver.put(run, y, 0, place);
     }
 }

@@ -2,32 +2,36 @@
 #pragma once
 #include "common.cuh"
 
-// One plane of a square at every size. Each size keeps its upper row's sums for the lower one.
+// Where a square lies in the planes of each size from its own down.
+struct Square {
+    i16* sizes[4];  // those of no interest are null
+    i64 row;        // among the squares
+    int column, columns;
+    i64 plane;  // squares
+};
+
 template <int N>
 struct Halver {
-    int upper[N / 2] = {};
+    static constexpr int SIZE = N == 8 ? 0 : N == 4 ? 1 : N == 2 ? 2 : 3;
+    int upper[(N + 1) / 2] = {};  // the last row's sums of pairs, with the rounding
     Halver<N / 2> coarser;
 
-    // Stores `run` at row y of a plane with `runs` to a row, unless that plane is null, and goes on
-    // to the next size.
-    __device__ __forceinline__ void put(const int (&run)[N], i16* const* sizes, i64 y, int runs,
-                                        int column) {
-        if (sizes[0]) store_run(run, (Run<i16, N>*)sizes[0] + y * runs + column);
-        if (!sizes[1]) return;
-        int means[N / 2];
+    // Takes row y of the square in plane p.
+    __device__ __forceinline__ void put(const int (&run)[N], int y, int p, const Square& square) {
+        const i64 place = (square.row * N + y) * square.columns + square.column;
+        if (square.sizes[SIZE])
+            store_run(run, (Run<i16, N>*)square.sizes[SIZE] + p * N * square.plane + place);
+        if constexpr (N > 1) {
+            int means[N / 2];
 #pragma unroll
-        for (int i = 0; i < N / 2; ++i) {
-            const int pair = run[2 * i] + run[2 * i + 1];
-            means[i] = (upper[i] + pair + 2) >> 2, upper[i] = pair;
+            for (int i = 0; i < N / 2; ++i) {
+                const int pair = run[2 * i] + run[2 * i + 1];
+                means[i] = (upper[i] + pair) >> 2, upper[i] = pair + 2;
+            }
+            if (y & 1) coarser.put(means, y >> 1, p, square);
         }
-        if (y & 1) coarser.put(means, sizes + 1, y >> 1, runs, column);
     }
 };
 
 template <>
-struct Halver<1> {
-    __device__ __forceinline__ void put(const int (&run)[1], i16* const* sizes, i64 y, int runs,
-                                        int column) {
-        sizes[0][y * runs + column] = (i16)run[0];
-    }
-};
+struct Halver<0> {};

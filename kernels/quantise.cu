@@ -46,6 +46,12 @@ __device__ __forceinline__ int level_of(Real value, Real low, Real gain) {
     return int(fmin(fmax((value - low) * gain, Real(0)), Real(TOP_LEVEL)));
 }
 
+// The conversion to an unsigned integer saturates, which saves an instruction.
+template <>
+__device__ __forceinline__ int level_of(float value, float low, float gain) {
+    return min(__float2uint_rz((value - low) * gain), u32(TOP_LEVEL));
+}
+
 // A thread takes more than one row only in an image with more rows than a grid can have.
 __device__ __forceinline__ int first_row() { return blockIdx.y * blockDim.y + threadIdx.y; }
 __device__ __forceinline__ int row_step() { return gridDim.y * blockDim.y; }
@@ -89,6 +95,17 @@ __global__ void quantise(
     }
 }
 
+// One word of a run at the row's end. Few threads need it, so it is kept out of their way.
+template <class T, int BANDS>
+__device__ __noinline__ u32 mirrored_word(const T* row, int x, int width, int index) {
+    constexpr int PER_WORD = 4 / sizeof(T);
+    u32 word = 0;
+#pragma unroll 1
+    for (int i = index * PER_WORD; i < (index + 1) * PER_WORD; ++i)
+        word |= u32(row[mirrored(x + i / BANDS, width) * BANDS + i % BANDS]) << 8 * sizeof(T) * (i % PER_WORD);
+    return word;
+}
+
 // Loads the run that starts at column x of a row of interleaved pixels, packed into words.
 template <class T, int BANDS, int WORDS>
 __device__ __forceinline__ void load_run(const T* row, int x, int width, u32 (&words)[WORDS]) {
@@ -114,14 +131,8 @@ __device__ __forceinline__ void load_run(const T* row, int x, int width, u32 (&w
         for (int i = 0; i < WORDS; ++i)
             words[i] = __funnelshift_r(cover[i], cover[i + 1], 8 * skew);
     } else {
-        constexpr int PER_WORD = 4 / sizeof(T);
 #pragma unroll
-        for (int i = 0; i < WORDS; ++i) words[i] = 0;
-#pragma unroll
-        for (int i = 0; i < RUN * BANDS; ++i) {
-            const u32 value = row[mirrored(x + i / BANDS, width) * BANDS + i % BANDS];
-            words[i / PER_WORD] |= value << (32 / PER_WORD * (i % PER_WORD));
-        }
+        for (int i = 0; i < WORDS; ++i) words[i] = mirrored_word<T, BANDS>(row, x, width, i);
     }
 }
 
@@ -185,25 +196,28 @@ __global__ void quantise_packed(
 template <int BANDS>
 struct Mixing {
     float low[BANDS], gain[BANDS];
-    int matrix[BANDS][BANDS + 1];  // the first `count` rows, each with its offset last
+    int matrix[BANDS][BANDS + 1];  // each row with its offset last
 };
 
 template <class T, int BANDS>
 __global__ void mixed(
     const T* __restrict__ values, i64 row_stride, const Mixing<BANDS> mixing,
-    int count, int height, int width, int padded_height, int padded_width,
-    i16* planes,                                // (count, padded_height, padded_width)
-    i16* halves, i16* quarters, i16* eighths    // or null from some size on
+    int height, int width, int rows, int runs,  // the last two count squares
+    i16* planes,                                // (BANDS, RUN * rows, RUN * runs)
+    i16* halves, i16* quarters, i16* eighths    // or null
 ) {
-    const int column = blockIdx.x * blockDim.x + threadIdx.x, runs = padded_width / RUN;
-    if (column >= runs) return;
-    i16* const sizes[] = {planes, halves, quarters, eighths};
+    const int row = thread_index() / runs, column = thread_index() - (i64)row * runs;
+    if (row >= rows) return;
+    const Square square{{planes, halves, quarters, eighths}, row, column, runs, (i64)rows * runs};
     Halver<RUN> halvers[BANDS];
-    for (int top = first_row() * RUN; top < padded_height; top += row_step() * RUN) {
 #pragma unroll 1
-        for (int y = top; y < top + RUN; ++y) {
+    for (int pair = 0; pair < RUN; pair += 2) {
+#pragma unroll
+        for (int lower = 0; lower < 2; ++lower) {
+            const int y = (pair & ~1) + lower;
             u32 words[RUN * BANDS * sizeof(T) / 4];
-            load_run<T, BANDS>(values + mirrored(y, height) * row_stride, column * RUN, width, words);
+            const T* line = values + mirrored(RUN * row + y, height) * row_stride;
+            load_run<T, BANDS>(line, column * RUN, width, words);
             int levels[RUN * BANDS];
 #pragma unroll
             for (int i = 0; i < RUN * BANDS; ++i)
@@ -211,7 +225,6 @@ __global__ void mixed(
                                             mixing.gain[i % BANDS]);
 #pragma unroll
             for (int p = 0; p < BANDS; ++p) {
-                if (p >= count) break;
                 int run[RUN];
 #pragma unroll
                 for (int i = 0; i < RUN; ++i) {
@@ -221,7 +234,7 @@ __global__ void mixed(
                         sum += mixing.matrix[p][band] * levels[i * BANDS + band];
                     run[i] = sum >> MIX_SHIFT;
                 }
-                halvers[p].put(run, sizes, (i64)p * padded_height + y, runs, column);
+                halvers[p].put(run, y, p, square);
             }
         }
     }

@@ -14,10 +14,10 @@ constexpr int MAX_PLANES = 8;
 constexpr int CERTAIN = 255;
 constexpr int TALL = 32, WIDE = 64, THREADS = 256;
 
-// The `Children` of the twin, over a grid of height x width parents.
-template <int STEP>
+// The `Children` of the twin, over a grid of height x width parents, with room for PLANES.
+template <int STEP, int PLANES = MAX_PLANES>
 struct Children {
-    static constexpr int ENERGIES = STEP ? RESPONSES : 0, ROOM = ENERGIES + MAX_PLANES;
+    static constexpr int ENERGIES = STEP ? RESPONSES : 0, ROOM = ENERGIES + PLANES;
     const i16* __restrict__ means;   // (count, 2 * height, 2 * width)
     const i16* __restrict__ pixels;  // (2 * height * STEP, 2 * width * STEP), or null
     int count, height, width;
@@ -32,7 +32,7 @@ struct Children {
             for (int i = 0; i < RESPONSES; ++i) x[i] = energies[i];
         }
 #pragma unroll
-        for (int p = 0; p < MAX_PLANES; ++p)
+        for (int p = 0; p < PLANES; ++p)
             x[ENERGIES + p] = p < count ? means[((i64)p * 2 * height + row) * 2 * width + column] : 0;
     }
 };
@@ -117,7 +117,7 @@ __device__ __forceinline__ u32 swept(const u8* labels, const u8* rivals, const u
     return beliefs;
 }
 
-template <int STEP>
+template <int STEP, int PLANES>
 __global__ void __launch_bounds__(THREADS, 2) split(
     const i16* __restrict__ means, const i16* __restrict__ pixels,  // see Children
     int count, int height, int width,
@@ -131,9 +131,10 @@ __global__ void __launch_bounds__(THREADS, 2) split(
     __shared__ u8 rivals[AREA];
     __shared__ u16 list[AREA];
     __shared__ Run<i16, 4> gains[AREA];  // in the list's order
-    __shared__ u32 beliefs[2][AREA];
+    __shared__ Run<u32, 4> cleared[AREA / 2];  // the beliefs before and after a sweep
     __shared__ int length;
     u8* const labels = (u8*)(words + 1);
+    u32* const beliefs = (u32*)cleared;
     const int top = blockIdx.x * (TALL - 2 * sweeps) - sweeps;
     const int left = blockIdx.y * (WIDE - 2 * sweeps) - sweeps;
     const int first = threadIdx.x / WIDE, lane = threadIdx.x % WIDE;
@@ -141,19 +142,19 @@ __global__ void __launch_bounds__(THREADS, 2) split(
         return y >= max(rim, -top) && y < min(TALL - rim, height - top) &&
                x >= max(rim, -left) && x < min(WIDE - rim, width - left);
     };
-    const auto write = [=](int y, int x, u32 children) {
-        u16* pairs = (u16*)finer + 2 * (i64)(top + y) * width + left + x;
-        pairs[0] = (u16)children, pairs[width] = (u16)(children >> 16);
-    };
 
+    // A thread loads one column's rows from `first` on, and gives them to their children.
     const u8* const column = coarse + min(max(left + lane, 0), width - 1);
+    const int from = max(sweeps, -top), to = inside(from, lane, sweeps) ? min(TALL - sweeps, height - top) : 0;
+    u16* pairs = (u16*)finer + 2 * (i64)(top + first) * width + left + lane;
 #pragma unroll
-    for (int i = 0; i < TALL; i += ROWS) {
+    for (int i = 0; i < TALL; i += ROWS, pairs += 2 * ROWS * (i64)width) {
         const int y = first + i, own = column[(i64)min(max(top + y, 0), height - 1) * width];
         labels[y * WIDE + lane] = rivals[y * WIDE + lane] = (u8)own;
-        beliefs[0][y * WIDE + lane] = beliefs[1][y * WIDE + lane] = 0;
-        if (inside(y, lane, sweeps)) write(y, lane, own * 0x01010101u);
+        if (y >= from && y < to) pairs[0] = pairs[width] = (u16)(own * 0x101);
     }
+#pragma unroll
+    for (int i = 0; i < AREA / 2; i += THREADS) cleared[i + threadIdx.x] = {};
     if (threadIdx.x == 0) words[0] = words[AREA / 4 + 1] = length = 0;
     __syncthreads();  // the labels are loaded
 #pragma unroll 1
@@ -168,7 +169,7 @@ __global__ void __launch_bounds__(THREADS, 2) split(
     for (int i = threadIdx.x; i < length; i += THREADS) rivals[list[i]] = (u8)rival_of(labels + list[i]);
     __syncthreads();  // every rival is known
 
-    const Children<STEP> sites{means, pixels, count, height, width};
+    const Children<STEP, PLANES> sites{means, pixels, count, height, width};
     const Gaussians classes{maps, stride, d, table, last};
 #pragma unroll 1
     for (int i = threadIdx.x; i < 4 * length; i += THREADS) {
@@ -190,11 +191,13 @@ __global__ void __launch_bounds__(THREADS, 2) split(
             const int place = list[i], y = place / WIDE, x = place % WIDE;
             const int down[3] = {top + y > 0 ? -WIDE : 0, 0, top + y + 1 < height ? WIDE : 0};
             const int across[3] = {-(left + x > 0), 0, left + x + 1 < width};
-            const u32 found = swept(labels, rivals, beliefs[sweep & 1], place, down, across, gains[i], weight);
-            beliefs[~sweep & 1][place] = found;
+            const u32 found = swept(labels, rivals, beliefs + sweep % 2 * AREA, place, down, across, gains[i], weight);
+            beliefs[(1 - sweep % 2) * AREA + place] = found;
             if (sweep + 1 < sweeps || !inside(y, x, sweeps)) continue;
             const u32 won = __vcmpgtu4(found, 0x80808080);
-            write(y, x, (labels[place] * 0x01010101u & ~won) | (rivals[place] * 0x01010101u & won));
+            const u32 children = (labels[place] * 0x01010101u & ~won) | (rivals[place] * 0x01010101u & won);
+            pairs = (u16*)finer + 2 * (i64)(top + y) * width + left + x;
+            pairs[0] = (u16)children, pairs[width] = (u16)(children >> 16);
         }
     }
 }

@@ -3,12 +3,13 @@
 import cupy
 import numpy as np
 
-from gpuseg.backends.cuda.launch import MAX_GRID, launch, launch_over
-from gpuseg.backends.cuda.resident import resident
+from gpuseg.backends.cuda.launch import launch, launch_over
+from gpuseg.backends.cuda.resident import packed_once, resident
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.pixels import MAX_COLOURS, Centres, Pass
 
 BLOCK = (64, 4)
+RUN = 4  # as in the kernels
 KERNELS = (
     *(f"{kernel}<{n + 1}>" for kernel in ("denoise", "nearest") for n in range(MAX_COLOURS)),
     "despeckle",
@@ -16,30 +17,40 @@ KERNELS = (
 
 
 def denoise(planes: Array, rule: Pass) -> Array:
-    return _over_pixels(f"denoise<{len(planes)}>", planes, *rule)
+    return _down_columns(f"denoise<{len(planes)}>", planes, rule.step, *rule)
 
 
 def nearest(planes: Array, centres: Centres) -> Array:
-    labels, colours = cupy.empty(planes.shape[1:], np.uint8), centres.colours.astype(np.int32)
-    weights = np.pad(-2 * colours, ((0, 0), (0, MAX_COLOURS - len(planes))))
-    tables = map(resident, (weights, np.square(colours).sum(1, dtype=np.int32), centres.classes))
-    arguments = (
-        cupy.ascontiguousarray(planes),
-        np.int64(labels.size),
-        *tables,
-        np.int32(len(colours)),
-    )
-    launch_over(labels.size, "pixels", f"nearest<{len(planes)}>", *arguments, labels)
+    labels = cupy.empty(planes.shape[1:], np.uint8)
+    inputs = cupy.ascontiguousarray(planes), np.int64(labels.size), *_tables(centres)
+    launch_over(-(-labels.size // RUN), "pixels", f"nearest<{len(planes)}>", *inputs, labels)
     return labels
 
 
 def despeckle(labels: Array) -> Array:
-    return _over_pixels("despeckle", labels)
+    return _down_columns("despeckle", labels, 1)
 
 
-def _over_pixels(kernel: str, source: Array, *settings: int) -> Array:
+def _down_columns(kernel: str, source: Array, step: int, *settings: int) -> Array:
+    """Launch a thread for every RUN pixels that are `step` apart in a column."""
     (height, width), result = source.shape[-2:], cupy.empty(source.shape, source.dtype)
-    grid = -(-width // BLOCK[0]), min(-(-height // BLOCK[1]), MAX_GRID[1])
-    numbers = map(np.int32, (height, width, *settings))
-    launch("pixels", kernel, grid, BLOCK, cupy.ascontiguousarray(source), *numbers, result)
+    lines = -(-height // (RUN * step)) * step
+    grid, numbers = (-(-lines // BLOCK[1]), -(-width // BLOCK[0])), (height, width, *settings)
+    launch(
+        "pixels",
+        kernel,
+        grid,
+        BLOCK,
+        cupy.ascontiguousarray(source),
+        *map(np.int32, numbers),
+        result,
+    )
     return result
+
+
+@packed_once
+def _tables(centres: Centres) -> tuple[object, ...]:
+    colours = centres.colours.astype(np.int32)
+    weights = np.pad(-2 * colours, ((0, 0), (0, MAX_COLOURS - colours.shape[1])))
+    tables = weights, np.square(colours).sum(1, dtype=np.int32), centres.classes
+    return *map(resident, tables), np.int32(len(colours))

@@ -4,7 +4,7 @@ import cupy
 import numpy as np
 
 from gpuseg.backends.cuda import linear, pyramid
-from gpuseg.backends.cuda.launch import MAX_GRID, Strided, launch
+from gpuseg.backends.cuda.launch import MAX_GRID, Strided, launch, launch_over
 from gpuseg.backends.cuda.resident import resident
 from gpuseg.base.arrays import Array
 
@@ -48,7 +48,7 @@ def quantise(
     else:
         kernel, run = f"quantise<{value}, {real}>", 1
         sizes = [height, width, bands, *shape]
-    grid = _grid(shape[0], -(-shape[1] // run))
+    grid = (-(-shape[1] // (run * BLOCK[0])), min(-(-shape[0] // BLOCK[1]), MAX_GRID[1]))
     arguments = (Strided(values), *strides, *inputs, *map(np.int32, sizes), levels, padded_valid)
     launch("quantise", kernel, grid, BLOCK, *arguments)
     return levels, padded_valid
@@ -58,21 +58,20 @@ def mixed(
     values: Array, low: Array, gain: Array, shape: tuple[int, int], matrix: Array, halvings: int
 ) -> list[Array]:
     (height, width, bands), count = values.shape, len(matrix)
-    if not _packed(values, low) or count > bands:
+    if not _packed(values, low) or count != bands:
         levels, _ = quantise(values, None, low, gain, shape)
         return pyramid.halvings(linear.mix(levels, matrix), halvings)
     sizes = [
         cupy.empty((count, shape[0] >> n, shape[1] >> n), np.int16) for n in range(1 + halvings)
     ]
-    fields = low.tobytes() + gain.tobytes() + matrix.tobytes()
-    launch(
+    rows, runs = shape[0] // RUN, shape[1] // RUN
+    launch_over(
+        rows * runs,
         "quantise",
         f"mixed<{C_TYPES[values.dtype.str[1:]]}, {bands}>",
-        _grid(shape[0] // RUN, shape[1] // RUN),
-        BLOCK,
         *(Strided(values), np.int64(values.strides[0] // values.itemsize)),
-        np.void(fields.ljust(4 * bands * (bands + 3), b"\0")),  # the kernel's `Mixing`
-        *map(np.int32, (count, height, width, *shape)),
+        np.void(low.tobytes() + gain.tobytes() + matrix.tobytes()),  # the kernel's `Mixing`
+        *map(np.int32, (height, width, rows, runs)),
         *sizes,
         *[None] * (HALVINGS - halvings),
     )
@@ -85,7 +84,3 @@ def _packed(values: Array, low: Array) -> bool:
     interleaved = pixel == bands * size and (bands == 1 or band == size)
     known = C_TYPES[values.dtype.str[1:]] in PACKED_TYPES and bands in PACKED_BANDS
     return interleaved and known and low.dtype == np.float32
-
-
-def _grid(rows: int, columns: int) -> tuple[int, int]:
-    return -(-columns // BLOCK[0]), min(-(-rows // BLOCK[1]), MAX_GRID[1])

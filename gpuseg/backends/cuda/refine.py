@@ -6,11 +6,16 @@ import numpy as np
 from gpuseg.backends.cuda.gaussians import on_device
 from gpuseg.backends.cuda.launch import launch, launch_over
 from gpuseg.base.arrays import Array
+from gpuseg.base.operands.linear import MAX_PLANES
 from gpuseg.base.operands.refine import Children, Stage
 from gpuseg.base.operands.texture import RESPONSES
 
 TALL, WIDE, THREADS = 32, 64, 256  # as in the kernel
-KERNELS = tuple(f"{kernel}<{step}>" for kernel in ("describe", "split") for step in (0, 2, 4))
+STEPS, ROOMS = (0, 2, 4), (3, MAX_PLANES)  # RGB has instances of its own
+KERNELS = (
+    *(f"describe<{step}>" for step in STEPS),
+    *(f"split<{step}, {room}>" for step in STEPS for room in ROOMS),
+)
 
 
 def describe(sites: Children, parents: Array) -> Array:
@@ -26,7 +31,7 @@ def split(labels: Array, sites: Children, stage: Stage) -> Array:
     finer, rim = cupy.empty((2 * height, 2 * width), np.uint8), 2 * stage.sweeps
     launch(
         "refine",
-        f"split<{sites.step}>",
+        f"split<{sites.step}, {ROOMS[len(sites.means) > ROOMS[0]]}>",
         (-(-height // (TALL - rim)), -(-width // (WIDE - rim))),
         (THREADS,),
         *(*_arguments(sites), labels, *on_device(stage.classes)),
