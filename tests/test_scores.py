@@ -5,6 +5,7 @@ import pytest
 from scipy import ndimage
 
 from gpuseg import backends
+from gpuseg.base.operands.gaussians import MAX_FEATURE
 from gpuseg.base.operands.scores import MAX_SCORE, Mixtures
 from gpuseg.methods import class_models
 
@@ -57,3 +58,12 @@ def test_colours_and_sites_decide_together(backend, monkeypatch, site, count, n_
     assert np.array_equal(backend.download(backend.scores.cheapest(*arguments)), totals.argmin(0))
     least, second = np.sort(totals, 0)[:2]
     assert np.array_equal(backend.download(backend.scores.leads(*arguments)), second - least)
+
+
+def test_the_short_blur_takes_signed_features(backend):
+    shape = (3, 9, 14)
+    features = np.random.default_rng(0).choice([-MAX_FEATURE, -7, MAX_FEATURE], shape)
+    features[0], features[1, :5] = -MAX_FEATURE, MAX_FEATURE
+    sums = ndimage.correlate(features, np.outer([1, 2, 1], [1, 2, 1])[None], mode="nearest")
+    blurred = backend.mean_field.blur(backend.upload(features.astype(np.int16)), 1)
+    assert np.array_equal(backend.download(blurred), (sums + 8) >> 4)

@@ -43,9 +43,3 @@ def _unlikeness(dimensions: int) -> Array:
     squares = np.arange(TABLE_SIZE) * (1 << TABLE_SHIFT) / RESIDUAL_UNIT**2
     odds = np.square(np.square(squares / (HALF_ALIKE * (dimensions + 2))))
     return np.rint(SURE * odds / (1 + odds)).astype(np.int16)
-
-
-def of_leads(leads: Array, unit: float, backend: Backend) -> Array:
-    """From the lead of the best class over the next, in `unit` steps a nat, to 0..SURE as int16."""
-    table = np.rint(SURE * np.tanh(np.arange(1 << 11) / unit / 2)).astype(np.int16)
-    return backend.upload(table).take(leads.clip(0, len(table) - 1))

@@ -16,6 +16,7 @@ from gpuseg.base.operands.scores import MAX_SCORE, Mixtures
 from gpuseg.base.operands.texture import LOG_STEPS, Projection, logarithm
 from gpuseg.methods import confidence, planes, projections
 from gpuseg.methods.base import Classifier, Tile, stored
+from gpuseg.methods.confidence import SURE
 from gpuseg.methods.hints import features, mixtures
 from gpuseg.methods.hints.features import Sites
 from gpuseg.methods.hybrid.classifier import stored_mixing
@@ -26,9 +27,9 @@ LEVELS = ("halves", "cells")  # of textures, as `features.textures` gives them
 DOUBTS = (1, 3)  # added to a site's own belief and to that of its surroundings, before the log
 SURPRISE_NAT = LOG_STEPS / np.log(2)  # steps of `surprises`
 WEIGHT_SHIFT, MAX_WEIGHT = 10, 1 << 14
-# In cells: the coarsest sites are interpolated over 2 and blurred over 4.
-REACH = 6 + features.CELL_BLURS
-LEAD_NATS = 1.0  # the lead of one class over the next that makes the odds e to 1
+SURPRISE_REACH = 6  # in sites: their surroundings are blurred over 4, and interpolated over 2
+# By the best class's lead: how much likelier it is than the next, if one of the two is right.
+SURENESS = np.rint(SURE * np.tanh(np.arange(2 * MAX_SCORE + 1) / NAT / 2)).astype(np.int16)
 
 
 class Texture(NamedTuple):
@@ -90,7 +91,8 @@ class HintsClassifier(Classifier):
     def halo(self) -> int:
         # Filters reach into the next block, and a hole there is filled from the one beyond it.
         side = features.cell_side(self.cell)
-        reach = max(REACH * side * bool(self.textures), sum(features.steps(self.cell)))
+        cells = SURPRISE_REACH + features.CELL_BLURS if self.textures else 0
+        reach = max(cells * side, sum(features.steps(self.cell)))
         return round_up(reach + 2 * fill_block(side), self.align)
 
     def label(self, tile: Tile, backend: Backend) -> Array:
@@ -110,11 +112,11 @@ class HintsClassifier(Classifier):
         halves = planes.shrunk(colours, 2, backend)
         alike = planes.grown(confidence.likeness(halves, self.colours.components, backend), 2)
         if levels:
-            fine = confidence.likeness(levels[0].features, self.textures[0].classes[0], backend)
+            fine = confidence.likeness(
+                levels[0].features, self.textures[0].classes.components, backend
+            )
             alike = backend.xp.minimum(alike, planes.grown(fine, pyramid.scale // 2))
-        return (
-            confidence.of_leads(leads, LEAD_NATS * NAT, backend) * alike // confidence.SURE
-        ).astype(np.uint8)
+        return (backend.upload(SURENESS).take(leads) * alike // SURE).astype(np.uint8)
 
     def _projected(self, pyramid: Pyramid) -> list[Sites]:
         project = pyramid.backend.texture.project

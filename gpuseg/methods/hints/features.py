@@ -7,7 +7,7 @@ import numpy as np
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.pixels import MAX_COLOURS, Pass
-from gpuseg.base.operands.texture import RESPONSES
+from gpuseg.base.operands.texture import RESPONSES, feature_count
 from gpuseg.methods import planes
 from gpuseg.methods.base import Tile
 from gpuseg.methods.hybrid import features
@@ -59,7 +59,7 @@ def textures(pyramid: Pyramid) -> tuple[Sites, Sites]:
 def feature_counts(n_planes: int, scale: int) -> tuple[int, int]:
     """How many features each of `textures` has."""
     octaves = features.native_octaves(cell_side(scale))
-    return RESPONSES + 2 * n_planes - 1, features.feature_count(n_planes, octaves)
+    return RESPONSES + 2 * n_planes - 1, feature_count(n_planes, octaves)
 
 
 def undirected(count: int) -> Array:
@@ -70,7 +70,7 @@ def undirected(count: int) -> Array:
 
 
 def steps(scale: int) -> tuple[int, ...]:
-    """How far each denoising pass reaches. An image with large cells is blurred, and can bear more."""
+    """How far each denoising pass reaches. Large cells mean a blurred image, which bears more."""
     return (1, 2) if scale <= features.CELL else (1, 2, 4)
 
 

@@ -17,7 +17,7 @@ from gpuseg.methods.hints.sample import UNLABELLED, Described, Part, Points
 
 FOLDS = 3
 # A class's cost falls with this power of its share. With 1, the largest would swallow the rest.
-PRIOR_POWER, LEAST_SHARE, PRIOR_ROUNDS = 0.5, 0.005, 5
+PRIOR_POWER, LEAST_SHARE = 0.55, 0.005
 # Unlabelled points are adopted by the class that the levels and the nearest strokes agree on.
 ADOPTED = 1.0  # their weight in a class, against that of its strokes
 NEARNESS = 0.8  # nats for each e-fold of the distance from a class's strokes
@@ -29,7 +29,9 @@ MIN_ADOPTED = 10  # with this many points, they count half
 def fit(parts: Iterable[Part], mixing: Array, scale: int, request: Request) -> HintsClassifier:
     """Fit to the parts of a sample, in which every class has a labelled point."""
     backend, cell = request.backend, features.cell_side(scale)
-    described = [Described.of(p, mixing, scale, request.seed, backend) for p in parts]
+    described = [
+        Described.of(p, mixing, scale, request.seed, backend) for p in parts if len(p.points.pixels)
+    ]
     points = Points.joined([part.points for part in described])
     pixels = PixelLevel(described, points.classes, scale, backend)
     textures = [
@@ -106,12 +108,8 @@ def spread_out(places: Array, count: int) -> list[int]:
 
 
 def _priors(costs: Array, areas: Array) -> Array:
-    """Each class's cost in nats from its share of the images, which is found by EM."""
-    priors = np.zeros(len(costs))
-    for _ in range(PRIOR_ROUNDS):
-        shares = weights.softmin(costs + priors[:, None]) @ areas / areas.sum()
-        priors = -PRIOR_POWER * np.log(shares + LEAST_SHARE)
-    return priors
+    """Each class's cost in nats from its share of the images."""
+    return -PRIOR_POWER * np.log(weights.softmin(costs) @ areas / areas.sum() + LEAST_SHARE)
 
 
 def _remoteness(points: Points, cell: int) -> Array:
@@ -124,7 +122,7 @@ def _remoteness(points: Points, cell: int) -> Array:
 
 
 def _adopted(level: Level, moments: Array, beliefs: Array, unlabelled: Array) -> Array:
-    """The moments of the unlabelled points, each in the nearest component of its likeliest class."""
+    """The unlabelled points' moments, each in the nearest component of its likeliest class."""
     values, owners = level.values[unlabelled], level.looks.owners
     classes, sure = beliefs.argmax(0), beliefs.max(0)
     sizes = moments[:, -1, -1]

@@ -11,13 +11,16 @@ from gpuseg.base.operands.mean_field import NAT
 from gpuseg.base.operands.pixels import MAX_COLOURS
 from gpuseg.base.operands.scores import Mixtures
 from gpuseg.methods import metric, projections
-from gpuseg.methods.hints import classifier, features, mixtures
+from gpuseg.methods.hints import features, mixtures
+from gpuseg.methods.hints.classifier import SURPRISE_NAT, SURPRISE_REACH, surprises
+from gpuseg.methods.hints.features import Sites
 from gpuseg.methods.hints.mixtures import Looks, Scatter, Shrinkage
 from gpuseg.methods.hints.sample import UNLABELLED, Described, interpolated
 
 RIDGE = 2.0  # the least variance of a feature or a level
 COLOUR_LIMIT = 10.0  # nats: the most that a colour counts against a class, before it is weighed
 MAX_PAIRS = 1500  # of nearby sites, that the metric is learned from
+WINDOW = 16  # sites a side: those round a few strokes are scored in windows, not all over
 SHRINK = 10  # pairs' worth of the diagonal in that metric
 
 
@@ -31,7 +34,7 @@ class Recipe(NamedTuple):
 
 
 PIXELS = Recipe(Shrinkage(own=0.5, image=0), 1, (0.4,))
-HALVES = Recipe(Shrinkage(own=0.5, image=0.3), 2.2, (0.15, 0.45), 12)
+HALVES = Recipe(Shrinkage(own=0.7, image=0.5), 2.2, (0.15, 0.45), 12)
 CELLS = Recipe(Shrinkage(own=0.3, image=0.75), 5, (0.05, 0.55), 24)
 
 
@@ -86,11 +89,14 @@ class TextureLevel(Level):
     def __init__(
         self, parts: list[Described], classes: Array, index: int, site: int, backend: Backend
     ) -> None:
-        self.parts, self.site, self.backend = parts, site, backend
+        self.pixels, self.site, self.backend = [p.points.pixels for p in parts], site, backend
         recipe, levels = (HALVES, CELLS)[index], [part.textures[index] for part in parts]
-        grids = [backend.download(sites.features) for sites in levels]
-        here = np.hstack([interpolated(g, site, p.points.pixels) for g, p in zip(grids, parts)])
-        there = np.hstack([interpolated(g, site, p.nearby) for g, p in zip(grids, parts)])
+        seen = [
+            [interpolated(grid, site, pixels) for pixels in (part.points.pixels, part.nearby)]
+            for part, sites in zip(parts, levels, strict=True)
+            for grid in [backend.download(sites.features)]
+        ]
+        here, there = np.concatenate(seen, 2)
         steps = (here - there).T[:: 1 + here.shape[1] // MAX_PAIRS] / np.float32(2**0.5)
         basis = features.undirected(len(here)) if index == 0 else np.eye(len(here))
         centre = here.mean(1).round()
@@ -108,23 +114,31 @@ class TextureLevel(Level):
         super().__init__((matrix @ here).T, classes, scatter, recipe)
 
     def verdicts(self, classes: Mixtures, chosen: Array) -> Array:
-        found = []
-        for part, sites in zip(self.parts, self.sites, strict=True):
-            pixels, chosen = (
-                part.points.pixels[chosen[: len(part.nearby)]],
-                chosen[len(part.nearby) :],
-            )
-            if len(pixels):
-                own, around = map(
-                    self.backend.download, classifier.surprises(sites, classes, self.backend)
-                )
-                found.append(
-                    [
-                        interpolated(own, self.site, pixels),
-                        interpolated(around, 2 * self.site, pixels),
-                    ]
-                )
-        return np.concatenate(found, 2) / np.float32(classifier.SURPRISE_NAT)
+        found, ends = [], np.cumsum([len(pixels) for pixels in self.pixels])
+        for sites, pixels, some in zip(
+            self.sites, self.pixels, np.split(chosen, ends), strict=False
+        ):
+            if some.any():
+                near, moved = _cut_out(sites, self.site, pixels[some], self.backend)
+                grids = map(self.backend.download, surprises(near, classes, self.backend))
+                sides = zip(grids, (self.site, 2 * self.site), strict=True)
+                found.append([interpolated(grid, side, moved) for grid, side in sides])
+        return np.concatenate(found, 2) / np.float32(SURPRISE_NAT)
+
+
+def _cut_out(sites: Sites, site: int, pixels: Array, backend: Backend) -> tuple[Sites, Array]:
+    """A column of the windows round some pixels, if it is the smaller, and where they lie in it."""
+    (height, width), pitch = sites.features.shape[1:], WINDOW + 2 * SURPRISE_REACH
+    keys, homes = np.unique(pixels // (WINDOW * site) @ [width, 1], return_inverse=True)
+    if len(keys) * pitch**2 >= height * width:
+        return sites, pixels
+    corners = WINDOW * np.column_stack(np.divmod(keys, width)) - SURPRISE_REACH
+    rows, columns = corners.T[:, :, None] + np.arange(pitch)
+    places = rows.clip(0, height - 1)[:, :, None] * width + columns.clip(0, width - 1)[:, None]
+    places = backend.upload(places.reshape(-1, pitch))
+    values = sites.features.reshape(len(sites.features), -1).take(places, 1)
+    trust = None if sites.trust is None else sites.trust.take(places)
+    return Sites(values, trust), pixels + site * (np.outer(homes, (pitch, 0)) - corners[homes])
 
 
 def _within(steps: Array) -> Array:

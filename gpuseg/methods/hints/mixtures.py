@@ -16,7 +16,6 @@ TAIL = 8  # degrees of freedom
 FEW = 10  # with this many examples, a covariance counts half as much as it would with plenty
 MIN_GAP = 5.0  # between two looks of a class, in deviations within them
 MIN_LOOK = 0.015  # the share of a class's examples that makes a look of its own
-INTRUSION = 1.0
 
 
 class Shrinkage(NamedTuple):

@@ -23,6 +23,16 @@ class Points(NamedTuple):
     weights: Array  # (n,): how much of the images each stands for; 0 for the labelled
 
     @classmethod
+    def labelled(cls, pixels: Array, places: Array, classes: Array) -> Self:
+        return cls(pixels, places.astype(float), classes, np.zeros(len(pixels)))
+
+    @classmethod
+    def unlabelled(cls, pixels: Array, places: Array, share: float) -> Self:
+        """Points that together stand for a `share` of the images."""
+        weights = np.full(len(pixels), share / max(1, len(pixels)))
+        return cls(pixels, places.astype(float), np.full(len(pixels), UNLABELLED), weights)
+
+    @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 

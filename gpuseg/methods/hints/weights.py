@@ -5,7 +5,7 @@ import numpy as np
 from gpuseg.base.arrays import Array
 
 STIFFNESS = 0.2  # of the pull towards the usual weights, as three folds are little to go by
-LEAST_WEIGHT = 0.02  # so that every level can still break a tie
+LEAST_WEIGHT = 0.05  # so that every level can still break a tie
 NEWTON_STEPS = 5
 
 

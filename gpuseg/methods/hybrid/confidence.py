@@ -75,7 +75,10 @@ def of_pixels(
     for centre, k, gap in zip(centres.astype(np.int32), classes, gaps, strict=True):
         distance = sum((plane - at) ** 2 for plane, at in zip(colours, centre, strict=True))
         nearer = (labels == k) & (distance < own)
-        own, reach = xp.where(nearer, distance, own), xp.where(nearer, int(RIVAL_GAPS**2 * gap), reach)
+        own, reach = (
+            xp.where(nearer, distance, own),
+            xp.where(nearer, int(RIVAL_GAPS**2 * gap), reach),
+        )
         rival = xp.where(labels == k, rival, xp.minimum(rival, distance))
     rival = xp.minimum(rival, reach).clip(1, None).astype(np.int64)
     return (SURE * (rival - own).clip(0, None) // rival).astype(np.uint8)
