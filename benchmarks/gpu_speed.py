@@ -1,6 +1,6 @@
 """The speed stages of the GPU check. `pytest benchmarks` times the same cases on a GPU."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -11,17 +11,24 @@ from benchmarks.inputs import N_CLASSES
 from benchmarks.segmenters import METHODS
 from gpuseg import backends
 from gpuseg.base.arrays import Array
+from gpuseg.base.threads import ordered_map
+from gpuseg.base.windows import cover
 
 SIDE, REHEARSAL_SIDE = 16384, 96
 ROUNDS = 3  # after one that compiles kernels and fills the memory pool
 PEER = "Gabor + k-means in stock CuPy, image on the device"
 RIVAL = "hybrid `segment`, image on the device"  # the case that does the same job as the peer
 PEER_TARGET = 20
+SMALL_SIDE, SMALL_IMAGES = 512, 3000  # the target is so many of these a second
 TARGETS = {  # gigapixels a second on an H100
-    "hybrid `predict`, image on the device": 25,
+    "hybrid `predict`, image on the device": 50,
+    "pixel classes `predict`, image on the device": 25,
+    "hints `predict`, image on the device": 25,
     "crf, image on the device": 10,
-    "hybrid `segment`, host array to host array": 2,
     "mrf-em `predict`, image on the device": 1,
+    "hybrid `segment`, host array to host array": 4,
+    "hybrid `predict`, host images of 512 x 512": round(SMALL_IMAGES * SMALL_SIDE**2 / 1e9, 2),
+    "the same with `force=True`": None,
     RIVAL: None,
     PEER: None,
 }
@@ -50,11 +57,20 @@ def cases(image: Array) -> dict[str, timing.Work]:
         METHODS["hybrid"]._replace(backend="cuda"),
     )
     steps = operations.workloads(resident, "cuda")
+    model = steps["hybrid `predict`"].func.__self__
+    small = [image[part.slices].copy() for part in cover(image.shape[:2], SMALL_SIDE)]
+
+    def batch(force: bool) -> None:
+        predict = partial(model.predict, backend="cuda", force=force)
+        deque(ordered_map(predict, small, backends.get("cuda").workers), maxlen=0)
+
     works = (
-        steps["hybrid `predict`"],
+        *(steps[f"{name} `predict`"] for name in ("hybrid", "pixel classes", "hints")),
         steps["crf"],
-        partial(hybrid, image, N_CLASSES),
         steps["mrf-em `predict`"],
+        partial(hybrid, image, N_CLASSES),
+        partial(batch, False),
+        partial(batch, True),
         partial(hybrid, resident, N_CLASSES),
         partial(cupy_peer.gabor_k_means, resident, N_CLASSES),
     )
@@ -72,7 +88,7 @@ def print_cases(rehearse: bool) -> None:
         rounds = 1 if rehearse else ROUNDS
         seconds[name] = min(timing.host_seconds(cuda, work) for _ in range(rounds))
         figures = _shown(rehearse, 1e3 * seconds[name], len(image) ** 2 / 1e9 / seconds[name])
-        print(markdown.row((name, *figures, markdown.figure(TARGETS[name], 1))))
+        print(markdown.row((name, *figures, TARGETS[name] or markdown.NOTHING)))
     if not rehearse:
         ratio = markdown.figure(seconds[PEER] / seconds[RIVAL])
         print(f"\n{RIVAL}: {ratio} times the peer's speed. The target is {PEER_TARGET}.")

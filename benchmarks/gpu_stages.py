@@ -17,8 +17,14 @@ import numpy as np
 
 from benchmarks.machine import ROOT
 
-# The share of pixels on which the backends must agree, and the class count to ask for.
-METHODS = {"hybrid": (1.0, None), "crf": (1.0, None), "mrf-em": (0.999, 3)}
+# The share of pixels on which the backends must agree, and the options that choose the method.
+METHODS: dict[str, tuple[float, dict[str, Any]]] = {
+    "hybrid": (1.0, {}),
+    "textures": (1.0, {"n_classes": 3, "scale": 8}),
+    "pixel classes": (1.0, {"n_classes": 3, "scale": 1}),
+    "crf": (1.0, {"method": "crf"}),
+    "mrf-em": (0.999, {"method": "mrf-em", "n_classes": 3}),
+}
 LARGE_SIDE = 46_592  # 2^31 pixels and 1% more, so that the last 500 rows lie past that offset
 SANITIZERS = ("memcheck", "racecheck", "synccheck")
 SHOWN_LINES = 40  # of a tool's output
@@ -70,9 +76,11 @@ def agreement(small: bool) -> Outcome:
     print("| method | scene | equal pixels | needed |\n|---|---|---|---|")
     passed = True
     for scene, image, options in _scenes(small):
-        for method, (needed, n_classes) in METHODS.items():
+        strokes = gpuseg.segment(image, 3, scale=8, backend="numpy", **options)
+        strokes[np.arange(len(strokes)) % 8 > 0] = 0
+        for method, (needed, settings) in {**METHODS, "hints": (1.0, {"hints": strokes})}.items():
             first, second = (
-                gpuseg.segment(image, n_classes, method=method, backend=backend, **options)
+                gpuseg.segment(image, backend=backend, **settings, **options)
                 for backend in ("numpy", "cuda")
             )
             equal = np.count_nonzero(first == second)
@@ -83,6 +91,7 @@ def agreement(small: bool) -> Outcome:
 
 def _scenes(small: bool) -> Iterator[tuple[str, Any, dict[str, Any]]]:
     """Names, images and options for `segment`, between them reaching each kind of kernel."""
+    from benchmarks.operations import roughened
     from gpuseg import scenes
 
     shape, odd = ((96, 96), (67, 101)) if small else ((2048, 2048), (1001, 777))
@@ -94,6 +103,7 @@ def _scenes(small: bool) -> Iterator[tuple[str, Any, dict[str, Any]]]:
     bands = np.dstack([colour, colour[:, :, ::-1] // 2, grey]).astype(np.float32)
     bands[5:9, 20:30, 3] = np.nan
     yield "7 bands of float32 with NaN", bands, {}
+    yield "16 bits, with a flat margin and hot pixels", roughened(colour), {}
 
 
 def speed(rehearse: bool) -> Outcome:
@@ -133,8 +143,10 @@ def large_image(rehearse: bool) -> Outcome:
     print("| method | tile | equal pixels | needed |\n|---|---|---|---|")
     passed = True
     # One tile for the whole image puts large offsets into every kernel, where memory allows.
-    for method, tile in (("hybrid", None), ("hybrid", side), ("mrf-em", None)):
-        model, needed = gpuseg.fit(pattern, 3, method=method, backend="numpy"), METHODS[method][0]
+    runs = ("textures", None), ("textures", side), ("pixel classes", side), ("mrf-em", None)
+    for method, tile in runs:
+        needed, settings = METHODS[method]
+        model = gpuseg.fit(pattern, backend="numpy", **settings)
         labels = model.predict(resident, tile=tile, backend="cuda")
         equal = sum(
             np.count_nonzero(

@@ -11,10 +11,14 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
-from benchmarks.inputs import N_CLASSES
-from benchmarks.segmenters import METHODS
+import numpy as np
+
+import gpuseg
+from benchmarks.inputs import N_CLASSES, disc
 from gpuseg import backends
 from gpuseg.base.arrays import Array
+
+HINTED_SIDE, STROKE_SPACING = 1024, 16  # hints are rows of a corner's texture classes
 
 
 class Call(NamedTuple):
@@ -38,15 +42,40 @@ def names() -> list[str]:
 
 def workloads(image: Array, backend: str) -> dict[str, Callable[[], Any]]:
     """The steps that between them use every operation, with those that label every pixel first."""
-    hybrid, crf, mrf_em = (method._replace(backend=backend) for method in METHODS.values())
-    fits = {each.method: partial(each.fit, image, N_CLASSES) for each in (hybrid, mrf_em)}
-    predicts = {name: partial(fit().predict, image, backend=backend) for name, fit in fits.items()}
-    return {
-        "hybrid `predict`": predicts["hybrid"],
-        "crf": partial(crf, image, N_CLASSES),
-        "mrf-em `predict`": predicts["mrf-em"],
-        **{f"{name} `fit`": fit for name, fit in fits.items()},
+    target, side = backends.get(backend), len(image)
+    fit = partial(gpuseg.fit, backend=backend)
+    fits = {
+        "hybrid": partial(fit, image, scale=8),
+        "pixel classes": partial(fit, image, N_CLASSES, scale=1),
+        "mrf-em": partial(fit, image, N_CLASSES, method="mrf-em"),
     }
+    models = {name: work() for name, work in fits.items()}
+    corner = target.download(image[:HINTED_SIDE, :HINTED_SIDE])
+    strokes = fit(corner, N_CLASSES, scale=8).predict(corner, backend=backend)
+    strokes[np.arange(len(strokes)) % STROKE_SPACING > 0] = 0
+    fits["hints"] = partial(fit, corner, hints=strokes)
+    models["hints"] = fits["hints"]()
+    predicts = {
+        f"{name} `predict`": partial(model.predict, image, backend=backend)
+        for name, model in models.items()
+    }
+    mask, rough = target.upload(disc(side)), target.upload(roughened(corner))
+    return {
+        **predicts,
+        "crf": partial(gpuseg.segment, image, method="crf", backend=backend),
+        "hybrid `predict`, masked": partial(predicts["hybrid `predict`"], mask=mask),
+        **{f"{name} `fit`": work for name, work in fits.items()},
+        "hints `confidence`": partial(models["hints"].confidence, image, backend=backend),
+        "`segment`, with a surround": partial(gpuseg.segment, rough, backend=backend),
+    }
+
+
+def roughened(image: Array) -> Array:
+    """An 8-bit image in 16 bits, with a nearly flat margin and scattered hot pixels."""
+    rough, margin = image.astype(np.uint16), np.s_[-len(image) // 4 :]
+    rough[margin] = 120 + rough[margin] % 2
+    rough[3::11, 5::13] = 60_000
+    return rough
 
 
 def record(work: Callable[[], Any], backend: str, wanted: list[str]) -> dict[str, list[Call]]:

@@ -42,10 +42,8 @@ def test_the_speed_stages_rehearse_with_no_extras_and_print_no_speed(tmp_path, g
     status, report = run_check(tmp_path, "--rehearse", "--only", "speed", "kernels")
     assert status == 0, report
     assert all(f"| {case} | - | - |" in report for case in gpu_speed.TARGETS)
-    # 3 bytes in and 6 out.
-    assert re.search(
-        r"`predict` \| `quantise.quantise_packed<u8, 3>` \| 1 \| 9\.\d+ \| - \|", report
-    )
+    # 3 bytes in, and 6 out with a third as many again for the halvings.
+    assert re.search(r"`predict` \| `quantise.mixed<u8, 3>` \| 1 \| 11\.\d+ \| - \|", report)
     kernels = [line for line in report.splitlines() if re.search(r"\| `\w+\.\w+", line)]
     assert len(kernels) > 30 and all(line.endswith("| - | - | - | - |") for line in kernels)
 

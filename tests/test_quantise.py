@@ -157,3 +157,10 @@ def test_mixed_is_quantise_then_mix_then_halve(
         if index:
             expected = (expected.reshape(count, found.shape[1], 2, -1, 2).sum((2, 4)) + 2) // 4
         np.testing.assert_array_equal(backend.download(found), expected)
+
+
+def test_valid_flags_are_bytes_of_0_or_1_whatever_the_masks_are(backend):
+    mask = np.uint8([[0, 255, 2, 1] * 2] * 8).view(bool)  # as Pillow's 1-bit images give
+    values, unit = backend.upload(np.ones((8, 8, 1), np.uint8)), np.ones(1, np.float32)
+    _, valid = backend.quantise.quantise(values, backend.upload(mask), unit, unit, (8, 8))
+    assert backend.download(valid).view(np.uint8).tolist() == [[0, 1, 1, 1] * 2] * 8

@@ -38,6 +38,7 @@ def quantise(
     if valid is None or valid.all():
         valid = None
     else:
+        valid = valid.view(np.uint8) != 0  # a bool may hold any byte, and others count these
         levels[:, :height, :width] *= valid.astype(np.int16)
         valid = np.pad(valid, ((0, shape[0] - height), (0, shape[1] - width)), "symmetric")
     return _mirror(levels, height, width), valid
