@@ -5,7 +5,7 @@ from typing import Any
 
 import napari
 import numpy as np
-from magicgui.widgets import Container, FileEdit, Label, PushButton, SpinBox, create_widget
+from magicgui.widgets import Container, FileEdit, PushButton, SpinBox, TextEdit, create_widget
 from napari.qt.threading import create_worker
 from napari.utils import DirectLabelColormap
 
@@ -24,14 +24,13 @@ class Segmenter(Container):
         self._viewer = viewer
         self.model: gpuseg.Model | None = None
         self.image = create_widget(annotation=napari.layers.Image, label="image")
-        self.count = SpinBox(label="classes", max=MAX_CLASSES, tooltip="0 finds the count")
-        self.count.native.setSpecialValueText("find")
+        self.count = SpinBox(label="classes (0: find)", max=MAX_CLASSES)
         self.paint = PushButton(text="Paint hints")
         self.run = PushButton(text="Segment")
         self.path = FileEdit(mode="w", label="model", filter="*.model")
         self.save = PushButton(text="Save model", enabled=False)
-        self.status = Label()
-        self.status.native.setWordWrap(True)
+        self.status = TextEdit(label="status")
+        self.status.read_only = True
         rows = [self.image, self.count, self.run, self.paint, self.path, self.save, self.status]
         super().__init__(widgets=rows)
         self.run.clicked.connect(self._start)

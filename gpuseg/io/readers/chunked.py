@@ -20,6 +20,7 @@ from gpuseg.io.readers.raster import Raster
 
 TILE_BYTES = 1 << 19  # a chunk of tiles is about this large, so that calls cost little beside it
 STRIP_BYTES = 1 << 21  # and a chunk of rows
+SHARED_BYTES = 1 << 25  # a read of more than this is decoded by several threads
 OVERLAP = 512  # how far the next window is expected to reach back into this one: two halos
 WORKING_COPIES = 3  # of a chunk, while it is decoded
 
@@ -114,9 +115,19 @@ class ChunkedRaster(Raster):
         """Patches of a large tiled file seldom share a block, so only theirs are decoded."""
         if self._striped and window.shape[0] > OVERLAP:
             return self.read(window)
-        if self._striped or self._fits or not self.exact_windows:
+        mostly_cached = prod(self.shape[:2]) * self._pixel_bytes <= 2 * cache.BUDGET
+        if (
+            self._striped
+            or mostly_cached
+            or self._chunk == self.block_shape
+            or not self.exact_windows
+        ):
             return self._gather(window, self._places(window))
-        return self.decode(window)
+        # Whole blocks cost no more to decode, and their checksums follow from their pixels.
+        blocks = window.grown(0, self.block_shape[0], self.shape[:2])
+        blocks = blocks if self.block_shape[0] == self.block_shape[1] else window
+        (values, valid), part = self.decode(blocks), window.within(blocks).slices
+        return Pixels(values[part].copy("K"), None if valid is None else valid[part].copy())
 
     def _places(self, window: Window) -> list[Window]:
         (height, width, _), (tall, wide) = self.shape, self._chunk
@@ -131,7 +142,7 @@ class ChunkedRaster(Raster):
         values = np.empty((self.shape[2], *window.shape), self.dtype).transpose(1, 2, 0)
         valid = None
         with self._turns.take(window.top) if self.sequential else nullcontext():
-            for place, chunk in cache.chunks.fetch(self.owner, places, self.decode):
+            for place, chunk in self._chunks(places):
                 part = Window(*map(max, window[:2], place[:2]), *map(min, window[2:], place[2:]))
                 there, here = part.within(place).slices, part.within(window).slices
                 values[here] = chunk.values[there]
@@ -139,6 +150,16 @@ class ChunkedRaster(Raster):
                     valid = np.ones(window.shape, bool) if valid is None else valid
                     valid[here] = chunk.valid[there]
         return Pixels(values, valid)
+
+    def _chunks(self, places: list[Window]) -> Iterator[tuple[Window, Pixels]]:
+        """A GPU's tiles are few and large, so each is decoded on every core."""
+
+        def fetch(some: list[Window]) -> Iterator[tuple[Window, Pixels]]:
+            return cache.chunks.fetch(self.owner, some, self.decode)
+
+        if self.sequential or len(places) * prod(self._chunk) * self._pixel_bytes < SHARED_BYTES:
+            return fetch(places)
+        return ordered_map(lambda place: next(fetch([place])), places, cpu_workers())
 
     def _hold_rows(self, places: list[Window]) -> None:
         """Make room for a band of rows, which every tile across the image is about to need."""
