@@ -23,16 +23,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 ROOT = Path(__file__).resolve().parents[1]
-N_CLASSES = 5
+N_CLASSES, STROKE_SPACING = 5, 16
 SECONDS, LEAST_ROUNDS = 0.5, 5  # of timing for each case, whose best round counts
 
 
 class Case(NamedTuple):
-    step: str  # "predict" or "fit"
+    step: str  # "predict", "fit" or "segment"
     image: str = "device"  # or "host", "masked", "float" or "framed"
     scale: int | None = 8
     checked: bool = False  # whether `predict` first looks at whether the image suits the model
     times: int = 1  # the side
+    method: str = "hybrid"  # or another, or "hints"
 
 
 CASES = {
@@ -43,6 +44,9 @@ CASES = {
     "textures, float32": Case("predict", "float"),
     "textures, host image": Case("predict", "host", times=2),
     "textures, with a surround": Case("predict", "framed"),
+    "hints": Case("predict", method="hints"),
+    "mrf-em": Case("predict", method="mrf-em"),
+    "crf": Case("segment", scale=None, method="crf"),
     "fit": Case("fit", scale=None),
     "fit, large image": Case("fit", scale=None, times=8),
     "fit of pixels": Case("fit", scale=1),
@@ -80,23 +84,30 @@ def _works(names: list[str], side: int) -> Iterator[tuple[str, Callable[[], Any]
     from gpuseg.backends import probe
 
     probe.cuda_problem = lambda: None
-    cuda, pattern = gpuseg.backends.get("cuda"), scenes.mosaic((side, side), N_CLASSES)[0]
+    cuda, (pattern, truth) = gpuseg.backends.get("cuda"), scenes.mosaic((side, side), N_CLASSES)
     cuda.workers, recent = 1, "force" in inspect.signature(gpuseg.Model.predict).parameters
     for name in names:
         case = CASES[name]
-        if not recent and (case.scale == 1 or case.checked):
+        if not recent and (case.scale == 1 or case.checked or case.method == "hints"):
             continue
         image = np.pad(pattern, [(0, (case.times - 1) * side)] * 2 + [(0, 0)], "symmetric")
         image = image.astype(np.float32) if case.image == "float" else image
         if case.image == "framed":  # by a nearly flat colour that the textures have too
             image[-side // 4 :] = 120 + image[-side // 4 :] % 2
         given = image if case.image == "host" else cuda.upload(image)
-        if case.step == "fit":
-            yield name, partial(gpuseg.fit, given, scale=case.scale, backend="cuda")
+        if case.step != "predict":
+            settings = {"scale": case.scale, "method": case.method, "backend": "cuda"}
+            yield name, partial(getattr(gpuseg, case.step), given, **settings)
             continue
-        model = gpuseg.fit(image, N_CLASSES, scale=case.scale, backend="numpy")
-        if recent and case.image != "framed":  # whatever the fit makes of a smooth texture
-            plain = replace(model.labeller.classifier, surrounds=())
+        if case.method == "hints":
+            strokes = truth * (np.arange(side) % STROKE_SPACING == 0)
+            model = gpuseg.fit(image, hints=strokes, scale=case.scale, backend="numpy")
+        else:
+            model = gpuseg.fit(
+                image, N_CLASSES, method=case.method, scale=case.scale, backend="numpy"
+            )
+        if getattr(model.labeller.classifier, "surrounds", ()) and case.image != "framed":
+            plain = replace(model.labeller.classifier, surrounds=())  # a texture was too smooth
             model = replace(model, labeller=replace(model.labeller, classifier=plain))
         options = {"force": not case.checked} if recent else {}
         if case.image == "masked":
