@@ -52,7 +52,9 @@ def run(args: Namespace) -> int:
 def open_members(images: Sequence[Input], args: Namespace) -> list["_Member"]:
     """The images that can be fitted on together. The others are reported."""
     bar = tqdm(images, "opening", unit="file", leave=False, disable=args.quiet or None)
-    return _with_usual_bands([member for image in bar if (member := _open(image, args))])
+    return _with_usual_bands(
+        [member for image in bar if (member := _open(image, args, len(images) > 1))]
+    )
 
 
 class _Member(NamedTuple):
@@ -100,12 +102,13 @@ class _Watched(Source):
             raise
 
 
-def _open(given: Input, args: Namespace) -> _Member | None:
+def _open(given: Input, args: Namespace, among_many: bool) -> _Member | None:
     failures: list[Exception] = []
     try:
         opened = as_source(inputs.open_image(given, args))
         planes: Sequence[Any] = planes_of(opened)
-        image = from_planes(axes_of(opened), [_Watched(plane, failures) for plane in planes])
+        planes = [_Watched(plane, failures) for plane in planes] if among_many else planes
+        image = from_planes(axes_of(opened), planes)
         grid, rng = grid_shape(image.shape[:2], PROBE_SIDE, PROBES), np.random.default_rng(0)
         if not draw_patches(without_empty_bands(image, quiet=True), PROBE_SIDE, 1, grid, rng):
             raise NoValidPixelError

@@ -1,13 +1,9 @@
 """Labels on their way to a file: compressed blocks on disk, which TIFF takes as they are."""
 
-import os
-import tempfile
-import threading
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,33 +12,10 @@ from gpuseg.base.arrays import Array
 from gpuseg.base.sources import Pixels, Source
 from gpuseg.base.threads import cpu_workers, ordered_map
 from gpuseg.base.windows import Window, cover
+from gpuseg.io.block_file import BlockFile
 
 BLOCK = 512  # the usual tile of a cloud-optimised GeoTIFF
 BATCH = 4  # blocks that a thread deflates at a time
-
-
-class BlockFile:
-    """Compressed blocks on disk. It has no name, so nothing is left however the process ends."""
-
-    def __init__(self, folder: Path) -> None:
-        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (closed by `close`)
-        self._lock = threading.Lock()
-
-    def append(self, data: bytes) -> int:
-        """Add a block, and return its offset."""
-        with self._lock:
-            offset = self._file.seek(0, os.SEEK_END)
-            self._file.write(data)
-        return offset
-
-    def fetch(self, offset: int, size: int) -> bytes:
-        with self._lock:
-            self._file.seek(offset)
-            return self._file.read(size)
-
-    def close(self) -> None:
-        """Give the disk space back. Buffered bytes are dropped, as they may not fit."""
-        self._file.raw.close()
 
 
 class TileStore(Source):

@@ -23,12 +23,13 @@ from gpuseg.base.streams import LabelStream, StackStream, Tiles, by_plane, plane
 from gpuseg.io import labels as given
 from gpuseg.io.array_stacks import PlaneAxis
 from gpuseg.io.atomic import StagedFiles, blamed_on, staged
+from gpuseg.io.block_file import BlockFile
 from gpuseg.io.destinations import Inputs, PathLike, folder_of
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.inputs import as_source
 from gpuseg.io.outputs import NO_IDS_IN_PNG, Outputs, has_suffix
 from gpuseg.io.placement import PixelAreas, Placement
-from gpuseg.io.tile_store import BlockFile, TileStore
+from gpuseg.io.tile_store import TileStore
 from gpuseg.io.writers import geojson, png, polygons, rasters, table
 from gpuseg.io.writers.description import Description
 from gpuseg.regions.connected import ConnectedRegions

@@ -6,6 +6,7 @@ Values in other units give themselves away: they lie elsewhere, or they vary on 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from math import ceil
 from typing import NamedTuple, Self
 
@@ -43,20 +44,33 @@ class Spots(NamedTuple):
     @classmethod
     def of(cls, patches: Sequence[Pixels], count: int, side: int = SPOT_SIDE) -> Self:
         """About `count` spots, at valid pixels drawn evenly from some patches; perhaps none."""
-        rng, found = np.random.default_rng(0), []
         down, across = np.divmod(np.arange(0, SPOT_SIDE**2, SPOT_STEP), SPOT_SIDE)
-        masks = [patch.usable() for patch in patches]
-        sizes = [int(np.count_nonzero(usable)) for usable in masks]
-        rate = count / max(1, sum(sizes))
-        for patch, usable, size in zip(patches, masks, sizes, strict=True):
-            places = rng.integers(max(1, size), size=ceil(rate * size))
-            places = places if size == usable.size else np.flatnonzero(usable)[places]
-            y, x = np.divmod(places, usable.shape[1])
-            rows = _spanned(y, usable.shape[0], side)[:, down]
-            columns = _spanned(x, usable.shape[1], side)[:, across]
-            rows[:, 0], columns[:, 0] = y, x  # so that each starts with a valid pixel
-            found.append((patch.values[rows, columns], usable[rows, columns]))
-        return cls(*map(np.concatenate, zip(*found, strict=True)))
+        masks = [
+            None if p.valid is None and p.values.dtype.kind != "f" else p.usable() for p in patches
+        ]
+        shapes = np.array([patch.values.shape[:2] for patch in patches])
+        sizes = np.array(
+            [
+                a if m is None else np.count_nonzero(m)
+                for a, m in zip(shapes.prod(1), masks, strict=True)
+            ]
+        )
+        counts = np.ceil(sizes * (count / max(1, sizes.sum()))).astype(int)
+        parts = [slice(*ends) for ends in pairwise([0, *np.cumsum(counts).tolist()])]
+        places = np.random.default_rng(0).integers(np.repeat(sizes, counts))
+        for part, usable, size in zip(parts, masks, sizes, strict=True):
+            if usable is not None and size < usable.size:
+                places[part] = np.flatnonzero(usable)[places[part]]
+        heights, widths = np.repeat(shapes, counts, 0).T
+        y, x = np.divmod(places, widths)
+        rows, columns = _spanned(y, heights, side)[:, down], _spanned(x, widths, side)[:, across]
+        rows[:, 0], columns[:, 0] = y, x  # so that each starts with a valid pixel
+        values, valid = [], np.ones(rows.shape, bool)
+        for patch, usable, part in zip(patches, masks, parts, strict=True):
+            values.append(patch.values[rows[part], columns[part]])
+            if usable is not None:
+                valid[part] = usable[rows[part], columns[part]]
+        return cls(np.concatenate(values), valid)
 
     def pixels(self) -> Array:
         """One valid pixel (n, bands) of each."""
@@ -64,19 +78,22 @@ class Spots(NamedTuple):
 
     def described(self, value_map: ValueMap) -> Array:
         """Each spot's means and extras (n, bands + EXTRAS), in units of the fitted range."""
-        values = np.where(self.valid[:, :, None], self.values, self.values[:, :1])
-        shares = _in_ranges(values, value_map)
-        means = shares.mean(1)
-        contrast = np.abs(shares - means[:, None]).mean((1, 2))
+        values = np.ascontiguousarray(self.values.transpose(2, 0, 1))  # few bands make slow loops
+        if not self.valid.all():
+            values = np.where(self.valid, values, values[:, :, :1])
+        shares = _in_ranges(values.T, value_map).T
+        means = shares.mean(2)
+        contrast = np.abs(shares - means[:, :, None]).mean(2).mean(0)
+        means = means.T
         brightness = (means - _in_ranges(np.zeros(1), value_map)).mean(1)
         extras = np.arcsinh(brightness / DARK), np.log(np.maximum(contrast, FLAT))
         return np.column_stack([np.arcsinh(means - 0.5), *extras])
 
 
-def _spanned(starts: Array, length: int, side: int) -> Array:
+def _spanned(starts: Array, lengths: Array, side: int) -> Array:
     """The lines (n, SPOT_SIDE) of spots, moved back from a patch's end where it has the room."""
-    starts = np.minimum(starts, max(0, length - side))
-    return (starts[:, None] + np.arange(SPOT_SIDE) % side) % length
+    starts = np.minimum(starts, np.maximum(0, lengths - side))
+    return (starts[:, None] + np.arange(SPOT_SIDE) % side) % lengths[:, None]
 
 
 def _in_ranges(values: Array, value_map: ValueMap) -> Array:

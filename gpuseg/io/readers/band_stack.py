@@ -87,11 +87,10 @@ class BandStack(Raster):
             self.scaling = tuple(s for m in members for s in m.scaling or [UNSCALED] * m.shape[2])
 
     def read(self, window: Window) -> Pixels:
-        return self._joined([member.read(window) for member in self._aligned])
+        return self._joined([window], lambda member: [member.read(window)])[0]
 
     def read_many(self, windows: Sequence[Window]) -> list[Pixels]:
-        parts = [member.read_many(windows) for member in self._aligned]
-        return [self._joined(pixels) for pixels in zip(*parts, strict=True)]
+        return self._joined(windows, lambda member: member.read_many(windows))
 
     @property
     def may_miss_values(self) -> bool:
@@ -105,10 +104,20 @@ class BandStack(Raster):
         for member in self._members:
             member.close()
 
-    def _joined(self, parts: Sequence[Pixels]) -> Pixels:
-        bands = np.concatenate([part.values.transpose(2, 0, 1) for part in parts], dtype=self.dtype)
-        masks = [part.valid for part in parts if part.valid is not None]
-        return Pixels(bands.transpose(1, 2, 0), np.logical_and.reduce(masks) if masks else None)
+    def _joined(
+        self, windows: Sequence[Window], read: Callable[[Source], list[Pixels]]
+    ) -> list[Pixels]:
+        """Read member by member, so that only one is ever held twice."""
+        bands = [np.empty((self.shape[2], *window.shape), self.dtype) for window in windows]
+        masks: list[Array | None] = [None] * len(windows)
+        first = 0
+        for member in self._aligned:
+            for index, (values, valid) in enumerate(read(member)):
+                bands[index][first : first + member.shape[2]] = values.transpose(2, 0, 1)
+                if valid is not None:
+                    masks[index] = valid if (mask := masks[index]) is None else mask & valid
+            first += member.shape[2]
+        return [Pixels(b.transpose(1, 2, 0), mask) for b, mask in zip(bands, masks, strict=True)]
 
 
 def _missing(member: Source, windows: Sequence[Window]) -> list[Array]:

@@ -1,17 +1,22 @@
 """The open handles and decoded chunks of all files, within one budget for the process."""
 
 import os
+import pickle
+import shutil
+import tempfile
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from gpuseg.base.sources import Pixels
+from gpuseg.io.block_file import BlockFile
 
 IDLE_HANDLES = 32  # enough for every thread's handles on an image and its mask
 BUDGET = 128 << 20  # holds the rows that two rows of tiles share, for RGB 32,768 pixels wide
+SPARE_DISK = 2 << 30  # bytes that the temporary folder is left with
 
 Key = tuple[object, Hashable]  # an owner, and which of its datasets or chunks
 # The locks here are reentrant, as the garbage collector may close an image at any point.
@@ -129,21 +134,51 @@ class Chunks:
             self._size -= _size(pixels)
 
 
+class DiskCache:
+    """Chunks that are slow to decode, kept in a temporary file for as long as there is room."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._files: dict[object, tuple[BlockFile, dict[Any, tuple[int, int]]]] = {}
+
+    def fetch(self, owner: object, place: Any, decode: Callable[[Any], Pixels]) -> Pixels:
+        file, index = self._files.get(owner, (None, {}))
+        if file and place in index:
+            with suppress(OSError, ValueError):  # it may have been closed since
+                return pickle.loads(file.fetch(*index[place]))
+        pixels = decode(place)
+        with suppress(OSError, ValueError):
+            if shutil.disk_usage(tempfile.gettempdir()).free > SPARE_DISK:
+                with self._lock:
+                    if owner not in self._files:
+                        self._files[owner] = BlockFile(), {}
+                    file, index = self._files[owner]
+                content = pickle.dumps(pixels, pickle.HIGHEST_PROTOCOL)
+                index[place] = file.append(content), len(content)
+        return pixels
+
+    def release(self, owner: object) -> None:
+        if held := self._files.pop(owner, None):
+            held[0].close()
+
+
 def _size(pixels: Pixels) -> int:
     return sum(part.nbytes for part in pixels if part is not None)
 
 
-handles, chunks = Handles(), Chunks()
+handles, chunks, disk = Handles(), Chunks(), DiskCache()
 
 
 def release(owner: object) -> None:
     """Close and forget all that is held for one image."""
     handles.release(owner)
     chunks.release(owner)
+    disk.release(owner)
 
 
 def _start_afresh() -> None:
     handles.__init__()  # type: ignore[misc]
+    disk.__init__()  # type: ignore[misc]
     chunks.reset()
 
 

@@ -5,6 +5,7 @@ import weakref
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from math import isqrt, prod
 from typing import Any
 
@@ -53,6 +54,7 @@ class ChunkedRaster(Raster):
     """Subclasses describe the file, call `cut`, and supply `decode`."""
 
     sequential = False  # whether a row can be decoded only after all those above it
+    slow = False  # whether decoding takes far longer than reading the pixels back from a disk
     exact_windows = True  # whether a pixel decodes the same whichever window it is asked for in
 
     @abstractmethod
@@ -116,12 +118,8 @@ class ChunkedRaster(Raster):
         if self._striped and window.shape[0] > OVERLAP:
             return self.read(window)
         mostly_cached = prod(self.shape[:2]) * self._pixel_bytes <= 2 * cache.BUDGET
-        if (
-            self._striped
-            or mostly_cached
-            or self._chunk == self.block_shape
-            or not self.exact_windows
-        ):
+        reused = mostly_cached or self.slow or self._chunk == self.block_shape
+        if self._striped or reused or not self.exact_windows:
             return self._gather(window, self._places(window))
         # Whole blocks cost no more to decode, and their checksums follow from their pixels.
         blocks = window.grown(0, self.block_shape[0], self.shape[:2])
@@ -153,9 +151,12 @@ class ChunkedRaster(Raster):
 
     def _chunks(self, places: list[Window]) -> Iterator[tuple[Window, Pixels]]:
         """A GPU's tiles are few and large, so each is decoded on every core."""
+        decode = self.decode
+        if self.slow and prod(self.shape[:2]) * self._pixel_bytes > cache.BUDGET // 8:
+            decode = partial(cache.disk.fetch, self.owner, decode=self.decode)
 
         def fetch(some: list[Window]) -> Iterator[tuple[Window, Pixels]]:
-            return cache.chunks.fetch(self.owner, some, self.decode)
+            return cache.chunks.fetch(self.owner, some, decode)
 
         if self.sequential or len(places) * prod(self._chunk) * self._pixel_bytes < SHARED_BYTES:
             return fetch(places)

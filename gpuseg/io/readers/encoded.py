@@ -119,6 +119,7 @@ class EncodedRaster(ChunkedRaster):
     def __init__(self, layout: Layout, options: ReadOptions) -> None:
         self.path, self.format, self._pages = layout.main.path, layout.format, layout.pages
         self.levels, self.planes, self.sequential = layout.levels, layout.planes, layout.one_strip
+        self.slow = layout.main.driver == "JP2OpenJPEG"
         self._checksums, self._mask_checksums = layout.checksums, layout.mask_checksums
         with gdal.session(self.path):
             with layout.main.open() as dataset:
