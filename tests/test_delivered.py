@@ -108,7 +108,7 @@ def test_numbered_tiles_and_slices_are_a_batch_and_so_are_folders_of_bands(bands
             Path(f"day{n}", band).write_bytes(band.read_bytes())
     for files in ("tile_1.tif tile_2.tif well_B1.tif well_B2.tif", "day1 --no-stack"):
         assert main(f"fit {files} -o m -k 2 --overwrite".split()) == 0
-    assert main("segment day1 day2 --stack -o out -k 2".split()) == 0
+    assert main(["segment", "day1", "day2", "--stack", "-o", "out", "-k", "2"]) == 0
     assert sorted(contents(Path("out"))) == ["day1.tif", "day2.tif"]
     with pytest.raises(ValueError, match=r"gpuseg.open\(\[...\]\)"):
         gpuseg.fit(bands)
@@ -211,7 +211,7 @@ def test_an_area_of_interest_and_what_is_excluded():
         pickle.loads(pickle.dumps(image)).read(part).valid, usable(image)[part.slices]
     )
     assert_array_equal(gpuseg.segment("in.tif", 1, mask="area.gpkg"), inside)
-    assert main("segment in.tif -o a.tif -k 1 --exclude area.gpkg".split()) == 0
+    assert main(["segment", "in.tif", "-o", "a.tif", "-k", "1", "--exclude", "area.gpkg"]) == 0
     assert_array_equal(read_labels(Path("a.tif")), ~inside)
 
 
@@ -230,8 +230,24 @@ def test_a_geopackage_has_each_regions_area_name_and_means(monkeypatch):
 
 def test_a_batchs_table_has_the_rows_of_an_earlier_run_too():
     save_scene("a.tif", IMAGE, **UTM), save_scene("=b.tif", IMAGE[::-1], **UTM)
-    assert main("segment a.tif -o out/ --csv a.csv -k 2".split()) == 0
-    assert main("segment a.tif =b.tif -o out --csv all.csv -k 2 --skip-existing".split()) == 0
+    assert main(["segment", "a.tif", "-o", "out/", "--csv", "a.csv", "-k", "2"]) == 0
+    assert (
+        main(
+            [
+                "segment",
+                "a.tif",
+                "=b.tif",
+                "-o",
+                "out",
+                "--csv",
+                "all.csv",
+                "-k",
+                "2",
+                "--skip-existing",
+            ]
+        )
+        == 0
+    )
     rows = read_table(Path("all.csv"))
     assert [row.pop("image") for row in rows] == ["a", "a", "'=b", "'=b"]
     assert rows[:2] == read_table(Path("a.csv"))

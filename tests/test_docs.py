@@ -13,8 +13,9 @@ import numpy as np
 import PIL.Image
 import pytest
 import rasterio
+import shapely
 import tifffile
-from made_files import save
+from made_files import save, save_shapes
 
 from gpuseg import cli, scenes
 from gpuseg.cli.parser import build_parser
@@ -39,7 +40,7 @@ def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
     image, truth = scenes.mosaic((192, 256), 3)
     place = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 5e5, 0, -10, 5.3e6)}
-    for subfolder in ("masks", "scenes", "slides"):
+    for subfolder in ("hints", "masks", "product", "scenes", "slides"):
         (folder / subfolder).mkdir()
     for file in ("photo.jpg", "a.jpg", "b.jpg"):
         PIL.Image.fromarray(image).save(folder / file)
@@ -53,6 +54,23 @@ def files(tmp_path_factory):
             for step, tile in ((1, (64, 64)), (8, None), (2, (64, 64))):  # a thumbnail comes second
                 level = image[::step, ::step]
                 slide.write(level, tile=tile, description="Aperio |MPP = 0.5", metadata=None)
+    for n, band in enumerate(("B02", "B04", "B08")):
+        save(folder / f"product/T33_{band}.tif", image[..., n] * np.uint16(40), **place)
+    coarse = place | {"transform": place["transform"] * rasterio.Affine.scale(2)}
+    save(folder / "product/T33_B11.tif", image[::2, ::2, 0] * np.uint16(30), **coarse)
+    save(folder / "clouds.tif", np.uint8([[1, 0], [0, 0]]), **coarse)
+    strokes = truth * (np.arange(len(truth)) % 48 == 24)[:, None]
+    PIL.Image.fromarray(strokes).save(folder / "hints/a.png")
+    y, x = np.nonzero(strokes)
+    names = np.array(["", "water", "forest", "town"])[strokes[y, x]].tolist()
+    points = shapely.points(*place["transform"] * (x + 0.5, y + 0.5))
+    save_shapes(folder / "training.gpkg", points, place["crs"], label=names)
+    save_shapes(folder / "district.gpkg", [points[300].buffer(900)], place["crs"])
+    save_shapes(folder / "annotations.geojson", shapely.points(x, y), "EPSG:4326", name=names)
+    volume = np.stack([truth, truth[::-1]]) * np.uint8(60) + image[..., 0] // 16
+    voxel = {"axes": "ZYX", "spacing": 2, "unit": "um"}
+    tifffile.imwrite(folder / "ct.tif", volume, imagej=True, resolution=(1, 1), metadata=voxel)
+    PIL.Image.fromarray(np.pad(truth[9:-9, 9:-9], 9)).save(folder / "core.png")
     return folder
 
 

@@ -1,0 +1,36 @@
+"""The recipes on real scenes as they are delivered. These tests skip without the sample data."""
+
+import numpy as np
+import pyogrio.raw
+import pytest
+from label_files import read_labels, read_table
+
+import gpuseg
+from gpuseg.cli import main
+
+
+def run(*words):
+    assert main([*map(str, words), "-q"]) == 0
+
+
+def test_sentinel_2_gives_fields_that_explain_ndvi(shared, tmp_path):
+    files = sorted((shared / "scenes/sentinel2").glob("*.jp2"))
+    out, fields = tmp_path / "out.tif", tmp_path / "fields.gpkg"
+    run("segment", *files, "--stack", "-k", 8, "-o", out, "--min-size", 20, "--polygons", fields)
+    red, nir = np.asarray(gpuseg.open(files, bands=["B04", "B08"]), float).transpose(2, 0, 1)
+    labels = read_labels(out)
+    ndvi, labels = ((nir - red) / (nir + red))[labels > 0], labels[labels > 0]
+    means = np.bincount(labels, ndvi) / np.maximum(1, np.bincount(labels))
+    assert 1 - np.var(ndvi - means[labels]) / np.var(ndvi) >= 0.85
+    (areas,) = pyogrio.raw.read(fields, columns=["area_m2"])[3]
+    assert np.count_nonzero((areas > 1e4) & (areas < 5e5)) > 200  # fields of 1 to 50 hectares
+
+
+def test_raleigh_goes_from_training_polygons_to_named_areas(shared, tmp_path):
+    folder, table = shared / "scenes/raleigh", tmp_path / "cover.csv"
+    options = "--stack", "--bands", "1-5", "--hints", folder / "landsat96_polygons.shp"
+    run("segment", folder, *options, "-o", tmp_path / "cover.tif", "--csv", table)
+    rows = {row["name"]: row for row in read_table(table)}
+    assert len(rows) == 7 and min(rows, key=lambda name: float(rows[name]["mean_50"])) == "water"
+    labelled = np.count_nonzero(read_labels(tmp_path / "cover.tif"))
+    assert sum(float(row["area_m2"]) for row in rows.values()) == pytest.approx(labelled * 28.5**2)
