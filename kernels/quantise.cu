@@ -7,7 +7,7 @@
 //
 // A band of a pixel costs its own bytes in, 2 bytes out and about 7 operations. For 8-bit RGB
 // `mixed` moves 11 bytes a pixel, and memory sets the floor: 4 ps at 3 TB/s.
-#include "common.cuh"
+#include "pyramid.cuh"
 
 constexpr int RUN = 8;  // pixels
 
@@ -44,6 +44,12 @@ __device__ __forceinline__ Real to_real(float value) {
 template <class Real>
 __device__ __forceinline__ int level_of(Real value, Real low, Real gain) {
     return int(fmin(fmax((value - low) * gain, Real(0)), Real(TOP_LEVEL)));
+}
+
+// The conversion to an unsigned integer saturates, which saves an instruction.
+template <>
+__device__ __forceinline__ int level_of(float value, float low, float gain) {
+    return min(__float2uint_rz((value - low) * gain), u32(TOP_LEVEL));
 }
 
 // A thread takes more than one row only in an image with more rows than a grid can have.
@@ -89,6 +95,17 @@ __global__ void quantise(
     }
 }
 
+// One word of a run at the row's end. Few threads need it, so it is kept out of their way.
+template <class T, int BANDS>
+__device__ __noinline__ u32 mirrored_word(const T* row, int x, int width, int index) {
+    constexpr int PER_WORD = 4 / sizeof(T);
+    u32 word = 0;
+#pragma unroll 1
+    for (int i = index * PER_WORD; i < (index + 1) * PER_WORD; ++i)
+        word |= u32(row[mirrored(x + i / BANDS, width) * BANDS + i % BANDS]) << 8 * sizeof(T) * (i % PER_WORD);
+    return word;
+}
+
 // Loads the run that starts at column x of a row of interleaved pixels, packed into words.
 template <class T, int BANDS, int WORDS>
 __device__ __forceinline__ void load_run(const T* row, int x, int width, u32 (&words)[WORDS]) {
@@ -114,14 +131,8 @@ __device__ __forceinline__ void load_run(const T* row, int x, int width, u32 (&w
         for (int i = 0; i < WORDS; ++i)
             words[i] = __funnelshift_r(cover[i], cover[i + 1], 8 * skew);
     } else {
-        constexpr int PER_WORD = 4 / sizeof(T);
 #pragma unroll
-        for (int i = 0; i < WORDS; ++i) words[i] = 0;
-#pragma unroll
-        for (int i = 0; i < RUN * BANDS; ++i) {
-            const u32 value = row[mirrored(x + i / BANDS, width) * BANDS + i % BANDS];
-            words[i / PER_WORD] |= value << (32 / PER_WORD * (i % PER_WORD));
-        }
+        for (int i = 0; i < WORDS; ++i) words[i] = mirrored_word<T, BANDS>(row, x, width, i);
     }
 }
 
@@ -185,54 +196,28 @@ __global__ void quantise_packed(
 template <int BANDS>
 struct Mixing {
     float low[BANDS], gain[BANDS];
-    int matrix[BANDS][BANDS + 1];  // the first `count` rows, each with its offset last
-};
-
-// One plane of a square at every size. Each size keeps its upper row's sums for the lower one.
-template <int N>
-struct Halver {
-    int upper[N / 2] = {};
-    Halver<N / 2> coarser;
-
-    // Stores `run` at row y of a plane with `runs` to a row, and goes on to the next size.
-    __device__ __forceinline__ void put(const int (&run)[N], i16* const* sizes, i64 y, int runs,
-                                        int column) {
-        store_run(run, (Run<i16, N>*)sizes[0] + y * runs + column);
-        if (!sizes[1]) return;
-        int means[N / 2];
-#pragma unroll
-        for (int i = 0; i < N / 2; ++i) {
-            const int pair = run[2 * i] + run[2 * i + 1];
-            means[i] = (upper[i] + pair + 2) >> 2, upper[i] = pair;
-        }
-        if (y & 1) coarser.put(means, sizes + 1, y >> 1, runs, column);
-    }
-};
-
-template <>
-struct Halver<1> {
-    __device__ __forceinline__ void put(const int (&run)[1], i16* const* sizes, i64 y, int runs,
-                                        int column) {
-        sizes[0][y * runs + column] = (i16)run[0];
-    }
+    int matrix[BANDS][BANDS + 1];  // each row with its offset last
 };
 
 template <class T, int BANDS>
 __global__ void mixed(
     const T* __restrict__ values, i64 row_stride, const Mixing<BANDS> mixing,
-    int count, int height, int width, int padded_height, int padded_width,
-    i16* planes,                                // (count, padded_height, padded_width)
-    i16* halves, i16* quarters, i16* eighths    // or null from some size on
+    int height, int width, int rows, int runs,  // the last two count squares
+    i16* planes,                                // (BANDS, RUN * rows, RUN * runs)
+    i16* halves, i16* quarters, i16* eighths    // or null
 ) {
-    const int column = blockIdx.x * blockDim.x + threadIdx.x, runs = padded_width / RUN;
-    if (column >= runs) return;
-    i16* const sizes[] = {planes, halves, quarters, eighths};
+    const int row = thread_index() / runs, column = thread_index() - (i64)row * runs;
+    if (row >= rows) return;
+    const Square square{{planes, halves, quarters, eighths}, row, column, runs, (i64)rows * runs};
     Halver<RUN> halvers[BANDS];
-    for (int top = first_row() * RUN; top < padded_height; top += row_step() * RUN) {
 #pragma unroll 1
-        for (int y = top; y < top + RUN; ++y) {
+    for (int pair = 0; pair < RUN; pair += 2) {
+#pragma unroll
+        for (int lower = 0; lower < 2; ++lower) {
+            const int y = (pair & ~1) + lower;
             u32 words[RUN * BANDS * sizeof(T) / 4];
-            load_run<T, BANDS>(values + mirrored(y, height) * row_stride, column * RUN, width, words);
+            const T* line = values + mirrored(RUN * row + y, height) * row_stride;
+            load_run<T, BANDS>(line, column * RUN, width, words);
             int levels[RUN * BANDS];
 #pragma unroll
             for (int i = 0; i < RUN * BANDS; ++i)
@@ -240,7 +225,6 @@ __global__ void mixed(
                                             mixing.gain[i % BANDS]);
 #pragma unroll
             for (int p = 0; p < BANDS; ++p) {
-                if (p >= count) break;
                 int run[RUN];
 #pragma unroll
                 for (int i = 0; i < RUN; ++i) {
@@ -250,7 +234,7 @@ __global__ void mixed(
                         sum += mixing.matrix[p][band] * levels[i * BANDS + band];
                     run[i] = sum >> MIX_SHIFT;
                 }
-                halvers[p].put(run, sizes, (i64)p * padded_height + y, runs, column);
+                halvers[p].put(run, y, p, square);
             }
         }
     }

@@ -15,10 +15,10 @@ SURE = 100
 HALF_ALIKE = 8
 
 
-def beliefs(costs: Array, backend: Backend) -> Array:
-    """The softmax (K, h, w) int16 in 0..CERTAIN of costs in steps of `mean_field.NAT`."""
+def beliefs(costs: Array, backend: Backend, gain: int = 1) -> Array:
+    """The softmax (K, h, w) int16 in 0..CERTAIN of costs times `gain` <= 3, in steps of NAT."""
     steps = backend.mean_field
-    return steps.beliefs(steps.evidence(costs, CERTAIN, None), -1 << WEIGHT_SHIFT, None)
+    return steps.beliefs(steps.evidence(costs, CERTAIN, None), -gain << WEIGHT_SHIFT, None)
 
 
 def likeness(features: Array, classes: Gaussians, backend: Backend) -> Array:
@@ -43,9 +43,3 @@ def _unlikeness(dimensions: int) -> Array:
     squares = np.arange(TABLE_SIZE) * (1 << TABLE_SHIFT) / RESIDUAL_UNIT**2
     odds = np.square(np.square(squares / (HALF_ALIKE * (dimensions + 2))))
     return np.rint(SURE * odds / (1 + odds)).astype(np.int16)
-
-
-def of_leads(leads: Array, unit: float, backend: Backend) -> Array:
-    """From the lead of the best class over the next, in `unit` steps a nat, to 0..SURE as int16."""
-    table = np.rint(SURE * np.tanh(np.arange(1 << 11) / unit / 2)).astype(np.int16)
-    return backend.upload(table).take(leads.clip(0, len(table) - 1))
