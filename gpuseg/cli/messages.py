@@ -14,8 +14,9 @@ EXPECTED = (ValueError, OSError, ImportError, BackendError)
 
 
 def _printable(text: str) -> str:
-    """With escapes for the bytes of a file name that is not UTF-8."""
-    return text.encode(errors="backslashreplace").decode()
+    """With escapes for the bytes of a file name that is not UTF-8, and what the output lacks."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def say(text: str) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from rasterio.crs import CRS
 
 from gpuseg.base.arrays import Array
+from gpuseg.base.notices import ImageNotice
 from gpuseg.io.extras import needing
 from gpuseg.io.readers.raster import damaged
 
@@ -17,6 +18,7 @@ with needing("vectors", "a vector file"):
     import pyogrio.errors
     import pyogrio.raw
     import shapely
+    from shapely.errors import GEOSException
 
 SIGNATURES = {".gpkg": b"SQLite format 3\0", ".shp": b"\0\0\x27\x0a"}
 SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
@@ -51,16 +53,21 @@ def read(path: Path) -> Features:
                 raise ValueError(f"{path} has the layers {names}: export the one that is meant")
             meta, _, wkb, columns = pyogrio.raw.read(content, *layers, force_2d=True)
         shapes = shapely.from_wkb(wkb if layers else [], on_invalid="fix")
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, GEOSException) as error:
         raise damaged(path, error) from error
     present = ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))
+    present &= np.isfinite(shapely.length(shapes)) & np.isfinite(shapely.bounds(shapes)).all(1)
     if not present.any():
-        raise ValueError(f"{path} holds no polygon, line or point")
+        raise ValueError(f"{path} holds no polygon, line or point that can be read")
+    if lost := np.count_nonzero(~present):
+        message = f"{path.name}: {lost} features have no shape that can be read, and are left out"
+        warnings.warn(message, ImageNotice, stacklevel=2)
+    shapes = shapes[present]
     # GeoJSON that names no CRS is in degrees, unless its numbers cannot be.
     degrees = np.abs(shapely.total_bounds(shapes)).reshape(2, 2).max(0) <= (360, 90)
     crs = CRS.from_user_input(meta["crs"]) if meta["crs"] and (stated or degrees.all()) else None
     fields = {name: column[present] for name, column in zip(meta["fields"], columns, strict=True)}
-    return Features(path, shapes[present], fields, crs)
+    return Features(path, shapes, fields, crs)
 
 
 def _checked(path: Path) -> tuple[Path | bytes, bool]:
