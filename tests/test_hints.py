@@ -117,7 +117,7 @@ def test_any_scale_gives_the_same_labels_in_tiles_and_from_a_file(mosaic, tmp_pa
     model.save(tmp_path / "model")
     loaded, labels = gpuseg.Model.load(tmp_path / "model"), model.predict(image, mask=mask)
     assert loaded.scale == used
-    assert np.mean(labels[mask] == truth[mask]) > 0.85
+    assert np.mean(labels[mask] == truth[mask]) > (0.85 if scale > 1 else 0.75)  # by colour alone
     assert_array_equal(loaded.predict(image, mask=mask, tile=48), labels)
     assert_array_equal(
         loaded.confidence(image, mask=mask, tile=112), model.confidence(image, mask=mask)

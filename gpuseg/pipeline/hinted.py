@@ -10,7 +10,7 @@ from gpuseg.base.operands.linear import MAX_PLANES
 from gpuseg.base.sources import Pixels, Source
 from gpuseg.base.strokes import Strokes
 from gpuseg.base.threads import serial_blas
-from gpuseg.methods import planes, scale
+from gpuseg.methods import k_means, planes, scale
 from gpuseg.methods.base import Request
 from gpuseg.methods.hints import fit as method
 from gpuseg.methods.hybrid.texture_classes import SCALES
@@ -47,5 +47,9 @@ def _mixing(sampler: ImageSampler, labelled: Examples) -> Array:
     """Planes that keep the colours of the strokes apart, however rare they are in the images."""
     plain = ValueMap(sampler.value_map.low, sampler.value_map.high)
     levels = plain.apply(Pixels(labelled.values[None], None), 1, sampler.backend).levels
-    colours = np.hstack([sampler.backend.download(levels[:, 0]), sampler.colours])
+    drawn, classes = sampler.backend.download(levels[:, 0]).T, labelled.classes
+    sizes = np.bincount(classes)
+    means = k_means.sums(classes, drawn, 1 / sizes[classes], len(sizes))
+    others = np.vstack([drawn, sampler.colours.T])
+    colours = np.vstack([others, means.repeat(1 + len(others) // len(means), 0)]).T
     return planes.fit_mixing(colours, MAX_PLANES, 1)

@@ -7,6 +7,9 @@ from gpuseg.base.arrays import Array
 STIFFNESS = 0.2  # of the pull towards the usual weights, as three folds are little to go by
 LEAST_WEIGHT = 0.05  # so that every level can still break a tie
 NEWTON_STEPS = 5
+# Strokes avoid fine detail, so they cannot show that textures would blur it. Where colour alone
+# makes under PLAIN_ERROR of errors, the textures' usual weights fall, as far as PLAIN_SHARE.
+PLAIN_ERROR, PLAIN_SHARE = 0.1, 0.3
 
 
 def softmin(costs: Array) -> Array:
@@ -18,12 +21,15 @@ def softmin(costs: Array) -> Array:
 def fit(verdicts: Array, truth: Array, usual: Array) -> Array:
     """The weights (V,) of costs (V, K, n) under which the true classes (n,) are likeliest.
 
-    Every class counts alike, however many points it has.
+    Every class counts alike, however many points it has. The first verdict is the pixels'.
     """
     counts = np.bincount(truth)
     shares = (1 / (counts[truth] * np.count_nonzero(counts))).astype(np.float32)
     own, flat = verdicts[:, truth, np.arange(len(truth))], verdicts.reshape(len(verdicts), -1)
-    weights = usual
+    error = float((verdicts[0].argmin(0) != truth) @ shares)
+    weights = usual = np.r_[
+        usual[0], usual[1:] * np.interp(error, (0, PLAIN_ERROR), (PLAIN_SHARE, 1))
+    ]
     for _ in range(NEWTON_STEPS):
         beliefs = softmin((weights.astype(np.float32) @ flat).reshape(verdicts.shape[1:]))
         expected = np.einsum("vkn,kn->vn", verdicts, beliefs)

@@ -17,6 +17,7 @@ from gpuseg.methods.hybrid.texture_classes import TextureClasses
 
 GAIN = 3  # of the cells' costs, which are tempered for smoothing
 CLAIMED = 80  # the least confidence in a pixel that has the flat colour of its class
+TAPS = np.array([1, 2, 1], np.int32)  # reach as far as the removal of specks
 RIVAL_GAPS = 1.5  # a rival counts as no further from a pixel than this times from its centre
 LONE_GAP = 0.25  # of the colours' range: how far a class with no rival is taken to be from one
 
@@ -65,6 +66,8 @@ def of_pixels(
     """
     xp, (centres, classes) = backend.xp, fitted.centres
     colours = denoised(coloured(tile, mixing, fitted.colours, backend), fitted.passes, backend)
+    if fitted.passes:  # which sharpen the mixed pixels that are most in doubt
+        colours = backend.linear.blur(colours, TAPS, None)
     gaps = np.square(centres[:, None].astype(int) - centres).sum(2)
     span = TOP_LEVEL * int(np.abs(fitted.colours).sum(1).max()) >> MIX_SHIFT
     gaps = np.where(classes[:, None] != classes, gaps, np.inf).min(1)
