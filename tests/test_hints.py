@@ -72,6 +72,18 @@ def test_fine_detail_far_from_the_strokes_is_kept(sampling):
 
 
 @pytest.mark.parametrize("scale", [None, 1])
+def test_specks_of_a_rare_class_are_found(scale):
+    truth = np.ones((400, 400), np.uint8)
+    for corner in range(30, 400, 60):
+        truth[corner : corner + 5, corner : corner + 5] = 2
+    hints = dashes(truth * (truth == 1), 100)
+    hints[31:34, 31:34] = 2
+    labels = gpuseg.segment(noisy(60 + 40 * truth), hints=hints, scale=scale)
+    assert (labels[np.diag_indices(400)][32::60] == 2).all()
+    assert np.mean(labels == truth) > 0.999
+
+
+@pytest.mark.parametrize("scale", [None, 1])
 def test_a_class_may_look_like_two_things_with_another_between_them(scale):
     looks = np.repeat([0, 1, 2, 3], 96)[None].repeat(96, 0)
     truth = np.uint8([1, 2, 1, 2])[looks]

@@ -15,7 +15,7 @@ from gpuseg.methods.scale import USUAL_CELL
 from gpuseg.pipeline.examples import IMAGE_PITCH, Examples
 from gpuseg.pipeline.sample import ImageSampler, _Planes
 
-SIDE, MARGIN = 8, LAG + 1  # of a patch, in cells
+SIDE, MARGIN = 8, LAG + 2  # of a patch, in cells
 GRID = 7  # patches each way, all over the images
 WHOLE_CELLS = 20_000  # an image with no more is taken whole
 PART_PIXELS = 1 << 22  # that are held at once

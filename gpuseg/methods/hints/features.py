@@ -37,9 +37,9 @@ def alignment(scale: int) -> int:
 
 
 def pyramid_of(tile: Tile, mixing: Array, scale: int, backend: Backend) -> Pyramid:
-    """A tile's planes, with the holes filled."""
+    """A tile's planes, with the holes filled. The cells' finest octave is left to the halves."""
     cell = cell_side(scale)
-    return Pyramid(tile, mixing, cell, features.native_octaves(cell), backend)
+    return Pyramid(tile, mixing, cell, features.native_octaves(cell) - 1, backend)
 
 
 def textures(pyramid: Pyramid) -> tuple[Sites, Sites]:
@@ -50,7 +50,8 @@ def textures(pyramid: Pyramid) -> tuple[Sites, Sites]:
     backend.texture.energies(pyramid.at(half // step), step, fine[: -len(means)])
     fine[-len(means) :] = means
     shares = None if pyramid.valid is None else planes.valid_shares(pyramid.valid, half)
-    cells = features.cell_features(pyramid)
+    finest = backend.pyramid.halve(fine[: -len(means)])
+    cells = backend.xp.concatenate([finest, features.cell_features(pyramid)])
     for _ in range(CELL_BLURS):
         cells = backend.mean_field.blur(cells, 1)
     return Sites(fine, features.trust(shares)), Sites(cells, features.trust(pyramid.shares))

@@ -54,14 +54,16 @@ def fit(parts: Iterable[Part], mixing: Array, scale: int, request: Request) -> H
 
     gains = trust[1:].reshape(-1, 2) * NAT / classifier.SURPRISE_NAT * 2**classifier.WEIGHT_SHIFT
     gains = np.rint(gains).clip(0, classifier.MAX_WEIGHT).astype(np.int32)
+    priors = np.rint(NAT * (priors - priors.min())).astype(np.int16)
+    limit = round(NAT * levels.COLOUR_LIMIT * float(trust[0])) if textures else MAX_SCORE
     return HintsClassifier(
         mixing,
         scale,
-        np.rint(NAT * (priors - priors.min())).astype(np.int16),
+        priors,
         tuple(map(Texture, (level.projection for level in textures), classes[1:], gains)),
         pixels.noise,
         pixels.classes(moments[0], float(trust[0])),
-        min(MAX_SCORE, round(NAT * levels.COLOUR_LIMIT * float(trust[0]))),
+        min(MAX_SCORE, limit),
     )
 
 

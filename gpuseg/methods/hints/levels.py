@@ -18,7 +18,7 @@ from gpuseg.methods.hints.mixtures import Looks, Scatter, Shrinkage
 from gpuseg.methods.hints.sample import UNLABELLED, Described, interpolated
 
 RIDGE = 2.0  # the least variance of a feature or a level
-COLOUR_LIMIT = 10.0  # nats: the most that a colour counts against a class, before it is weighed
+COLOUR_LIMIT = 7.0  # nats: the most that a colour counts against a class, before it is weighed
 MAX_PAIRS = 1500  # of nearby sites, that the metric is learned from
 WINDOW = 16  # sites a side: those round a few strokes are scored in windows, not all over
 SHRINK = 10  # pairs' worth of the diagonal in that metric
@@ -35,7 +35,7 @@ class Recipe(NamedTuple):
 
 PIXELS = Recipe(Shrinkage(own=0.5, image=0), 1, (0.4,))
 HALVES = Recipe(Shrinkage(own=0.7, image=0.5), 2.2, (0.15, 0.45), 12)
-CELLS = Recipe(Shrinkage(own=0.3, image=0.75), 5, (0.05, 0.55), 24)
+CELLS = Recipe(Shrinkage(own=0.5, image=0.75), 5, (0.05, 0.55), 24)
 
 
 class Level(ABC):

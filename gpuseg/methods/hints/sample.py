@@ -10,7 +10,7 @@ from gpuseg.methods.base import Tile
 from gpuseg.methods.hints import features
 from gpuseg.methods.hints.features import Sites
 
-LAG = 3  # cells this far apart share few pixels, and still mostly a class
+LAG = 2  # cells this far apart share few pixels, and still mostly a class
 UNLABELLED = -1
 
 

@@ -8,8 +8,8 @@ STIFFNESS = 0.2  # of the pull towards the usual weights, as three folds are lit
 LEAST_WEIGHT = 0.05  # so that every level can still break a tie
 NEWTON_STEPS = 5
 # Strokes avoid fine detail, so they cannot show that textures would blur it. Where colour alone
-# makes under PLAIN_ERROR of errors, the textures' usual weights fall, as far as PLAIN_SHARE.
-PLAIN_ERROR, PLAIN_SHARE = 0.1, 0.3
+# makes under PLAIN_ERROR of errors, the usual weights shift to the pixels, by up to PLAIN_GAIN.
+PLAIN_ERROR, PLAIN_GAIN = 0.1, 2.5
 
 
 def softmin(costs: Array) -> Array:
@@ -27,9 +27,8 @@ def fit(verdicts: Array, truth: Array, usual: Array) -> Array:
     shares = (1 / (counts[truth] * np.count_nonzero(counts))).astype(np.float32)
     own, flat = verdicts[:, truth, np.arange(len(truth))], verdicts.reshape(len(verdicts), -1)
     error = float((verdicts[0].argmin(0) != truth) @ shares)
-    weights = usual = np.r_[
-        usual[0], usual[1:] * np.interp(error, (0, PLAIN_ERROR), (PLAIN_SHARE, 1))
-    ]
+    gain = np.interp(error, (0, PLAIN_ERROR), (PLAIN_GAIN, 1))
+    weights = usual = np.r_[usual[0] * gain, usual[1:] / gain]
     for _ in range(NEWTON_STEPS):
         beliefs = softmin((weights.astype(np.float32) @ flat).reshape(verdicts.shape[1:]))
         expected = np.einsum("vkn,kn->vn", verdicts, beliefs)
