@@ -7,6 +7,7 @@ import argparse
 from dataclasses import replace
 
 import numpy as np
+from gpuseg.methods.crf.survey import Survey
 
 import gpuseg
 from gpuseg import Crf, backends, metrics, scenes
@@ -15,7 +16,6 @@ from gpuseg.base.windows import Window
 from gpuseg.methods.base import Tile
 from gpuseg.methods.crf import pyramid
 from gpuseg.methods.crf.levels import label_top
-from gpuseg.methods.crf.survey import Survey
 
 SIZE, EDGES = 256, (96, 160)  # on the block grid of both tables
 GAIN = 4  # feature units to a grey level

@@ -1,8 +1,8 @@
 // Mean-field smoothing: the kernels of gpuseg/backends/numpy/mean_field.py.
 //
 // A thread takes RUN cells of one column through every class, and blurs as it reads: its
-// neighbours come from the cache, and so do its own values in the passes after the first. A class of
-// a cell moves 4 to 6 bytes in each launch, and instructions set the floor.
+// neighbours come from the cache, and so do its own values in the passes after the first. A class
+// of a cell moves 4 to 6 bytes in each launch, and instructions set the floor.
 #include "common.cuh"
 
 constexpr int CERTAIN = 127;
@@ -25,7 +25,8 @@ struct Column {
     }
 
     __device__ __forceinline__ Column(int height, int width) : cells((i64)height * width) {
-        const int run = thread_index() / width, x = thread_index() - (i64)run * width, top = run * RUN;
+        const int run = thread_index() / width, x = thread_index() - (i64)run * width,
+                  top = run * RUN;
         first = (i64)top * width + x, length = height - top;
 #pragma unroll
         for (int i = 0; i < TALL; ++i) rows[i] = min(max(i - RADIUS, -top), length - 1) * width;
@@ -111,7 +112,8 @@ __global__ void evidence(const i16* __restrict__ costs,  // (count, height, widt
         int found[AREA], sums[RUN];
 #pragma unroll
         for (int i = 0; i < AREA; ++i)
-            found[i] = min(column.read(costs + at, i / WIDE, i % WIDE) - least[i], limit) * share[i] >> 4;
+            found[i] =
+                min(column.read(costs + at, i / WIDE, i % WIDE) - least[i], limit) * share[i] >> 4;
         column.blur([&](int y, int x) { return found[y * WIDE + x]; }, sums);
 #pragma unroll
         for (int i = 0; i < RUN; ++i) sums[i] += RADIUS ? found[(RADIUS + i) * WIDE + RADIUS] : 0;

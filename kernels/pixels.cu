@@ -3,7 +3,8 @@
 // denoise: a thread takes RUN pixels of a column, `step` apart, so that each is the next one's
 // neighbour. A pixel of P planes moves 4 P bytes, and instructions set the floor.
 //
-// nearest: a thread takes RUN pixels. Each moves 2 P + 1 bytes, and takes P + 3 operations a centre.
+// nearest: a thread takes RUN pixels. Each moves 2 P + 1 bytes, and takes P + 3 operations a
+// centre.
 //
 // despeckle: a thread takes RUN pixels of a column. Each moves 2 bytes, and few are specks.
 #include "common.cuh"
@@ -22,7 +23,8 @@ template <int P>
 __global__ void denoise(const i16* __restrict__ planes,  // (P, height, width)
                         int height, int width, int step, int noise, int contrast, int sharpen,
                         i16* __restrict__ result) {  // (P, height, width)
-    const int x = blockIdx.y * blockDim.x + threadIdx.x, line = blockIdx.x * blockDim.y + threadIdx.y;
+    const int x = blockIdx.y * blockDim.x + threadIdx.x,
+              line = blockIdx.x * blockDim.y + threadIdx.y;
     const int top = line / step * step * (RUN - 1) + line;
     if (x >= width || top >= height) return;
     const i64 n = (i64)height * width;
@@ -30,16 +32,19 @@ __global__ void denoise(const i16* __restrict__ planes,  // (P, height, width)
     int values[RUN + 2][3][P];
 #pragma unroll
     for (int i = 0; i < RUN + 2; ++i) {
-        const u16* row = (const u16*)planes + (i64)min(max(top + (i - 1) * step, 0), height - 1) * width;
+        const u16* row =
+            (const u16*)planes + (i64)min(max(top + (i - 1) * step, 0), height - 1) * width;
 #pragma unroll
-        for (int j = 0; j < 3 * P; ++j) values[i][j % 3][j / 3] = (row + j / 3 * n)[columns.at[j % 3]];
+        for (int j = 0; j < 3 * P; ++j)
+            values[i][j % 3][j / 3] = (row + j / 3 * n)[columns.at[j % 3]];
     }
 #pragma unroll
     for (int i = 0; i < RUN; ++i) {
         const int(&own)[P] = values[i + 1][1];
         int tenths[P] = {}, given = 0;
 #pragma unroll
-        for (int pair = 0; pair < 4; ++pair) {  // the first four of nine places, and their opposites
+        for (int pair = 0; pair < 4;
+             ++pair) {  // the first four of nine places, and their opposites
             const int(&a)[P] = values[i + pair / 3][pair % 3];
             const int(&b)[P] = values[i + 2 - pair / 3][2 - pair % 3];
             int to_a = 0, to_b = 0, apart = 0;
@@ -50,7 +55,9 @@ __global__ void denoise(const i16* __restrict__ planes,  // (P, height, width)
             }
             const int further = max(to_a, to_b);
             const int both = (min(to_a, to_b) <= contrast) | (sharpen & (apart > further)) ? 2 : 0;
-            const int of_a = (further <= noise) | (to_a == to_b) ? both >> 1 : to_a < to_b ? both : 0;
+            const int of_a = (further <= noise) | (to_a == to_b) ? both >> 1
+                             : to_a < to_b                       ? both
+                                                                 : 0;
             given += both;
 #pragma unroll
             for (int p = 0; p < P; ++p) tenths[p] += of_a * a[p] + (both - of_a) * b[p];
@@ -86,7 +93,8 @@ __global__ void nearest(const i16* __restrict__ planes,  // (P, n)
         const int square = squares[k];
 #pragma unroll
         for (int i = 0; i < RUN; ++i) {
-            const int distance = square + w.x * x[i][0] + w.y * x[i][1] + w.z * x[i][2] + w.w * x[i][3];
+            const int distance =
+                square + w.x * x[i][0] + w.y * x[i][1] + w.z * x[i][2] + w.w * x[i][3];
             if (distance < least[i]) least[i] = distance, best[i] = k;
         }
     }
@@ -95,7 +103,8 @@ __global__ void nearest(const i16* __restrict__ planes,  // (P, n)
         if (first + i * blockDim.x < n) labels[first + i * blockDim.x] = classes[best[i]];
 }
 
-// The commonest of eight labels, a byte each. Few pixels need it, so it is kept out of the others' way.
+// The commonest of eight labels, a byte each. Few pixels need it, so it is kept out of the others'
+// way.
 __device__ __noinline__ int commonest(u64 theirs) {
     int key = 0;  // votes times 256, plus 255 less the label
 #pragma unroll

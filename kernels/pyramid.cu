@@ -1,8 +1,8 @@
 // Planes at half the resolution: the kernels of gpuseg/backends/numpy/pyramid.py.
 //
-// halve: a thread reads WIDE words, of two values each, from each of two rows, and writes WIDE means.
-// That is 2.5 bytes and 1 operation for each value read. halvings: a thread takes 8 x 8 values to
-// three sizes. For three planes that is 8 bytes a pixel: a floor of 0.003 ns.
+// halve: a thread reads WIDE words, of two values each, from each of two rows, and writes WIDE
+// means. That is 2.5 bytes and 1 operation for each value read. halvings: a thread takes 8 x 8
+// values to three sizes. For three planes that is 8 bytes a pixel: a floor of 0.003 ns.
 #include "pyramid.cuh"
 
 template <int WIDE>
@@ -30,7 +30,8 @@ __global__ void halvings(const i16* __restrict__ planes,  // (8 * rows, 8 * runs
     const Square place{{nullptr, halves, quarters, eighths}, row, column, runs, 0};
     Run<u16, 8> square[8];
 #pragma unroll
-    for (int y = 0; y < 8; ++y) square[y] = ((const Run<u16, 8>*)planes)[(8 * row + y) * runs + column];
+    for (int y = 0; y < 8; ++y)
+        square[y] = ((const Run<u16, 8>*)planes)[(8 * row + y) * runs + column];
     Halver<8> halver;
 #pragma unroll
     for (int y = 0; y < 8; ++y) {

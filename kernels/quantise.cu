@@ -102,7 +102,8 @@ __device__ __noinline__ u32 mirrored_word(const T* row, int x, int width, int in
     u32 word = 0;
 #pragma unroll 1
     for (int i = index * PER_WORD; i < (index + 1) * PER_WORD; ++i)
-        word |= u32(row[mirrored(x + i / BANDS, width) * BANDS + i % BANDS]) << 8 * sizeof(T) * (i % PER_WORD);
+        word |= u32(row[mirrored(x + i / BANDS, width) * BANDS + i % BANDS])
+                << 8 * sizeof(T) * (i % PER_WORD);
     return word;
 }
 

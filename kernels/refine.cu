@@ -33,14 +33,15 @@ struct Children {
         }
 #pragma unroll
         for (int p = 0; p < PLANES; ++p)
-            x[ENERGIES + p] = p < count ? means[((i64)p * 2 * height + row) * 2 * width + column] : 0;
+            x[ENERGIES + p] =
+                p < count ? means[((i64)p * 2 * height + row) * 2 * width + column] : 0;
     }
 };
 
 template <int STEP>
-__global__ void describe(const i16* __restrict__ means, const i16* __restrict__ pixels,  // see Children
-                         int count, int height, int width,
-                         const i64* __restrict__ parents, i64 n,
+__global__ void describe(const i16* __restrict__ means,
+                         const i16* __restrict__ pixels,  // see Children
+                         int count, int height, int width, const i64* __restrict__ parents, i64 n,
                          i16* __restrict__ features) {  // (d, 4, n)
     const i64 index = thread_index();
     if (index >= 4 * n) return;
@@ -82,8 +83,8 @@ __device__ __forceinline__ u32 differences(const u32* words) {
 
 // The new beliefs of the parent at `place`, a byte for each child. `down` and `across` lead to its
 // neighbours, and stay put at the grid's edge.
-__device__ __forceinline__ u32 swept(const u8* labels, const u8* rivals, const u32* before, int place,
-                                     const int (&down)[3], const int (&across)[3],
+__device__ __forceinline__ u32 swept(const u8* labels, const u8* rivals, const u32* before,
+                                     int place, const int (&down)[3], const int (&across)[3],
                                      const Run<i16, 4> gains, int weight) {
     const int own = labels[place], rival = rivals[place];
     const auto side = [=](int label) { return (label == rival) - (label == own); };
@@ -145,7 +146,8 @@ __global__ void __launch_bounds__(THREADS, 2) split(
 
     // A thread loads one column's rows from `first` on, and gives them to their children.
     const u8* const column = coarse + min(max(left + lane, 0), width - 1);
-    const int from = max(sweeps, -top), to = inside(from, lane, sweeps) ? min(TALL - sweeps, height - top) : 0;
+    const int from = max(sweeps, -top),
+              to = inside(from, lane, sweeps) ? min(TALL - sweeps, height - top) : 0;
     u16* pairs = (u16*)finer + 2 * (i64)(top + first) * width + left + lane;
 #pragma unroll
     for (int i = 0; i < TALL; i += ROWS, pairs += 2 * ROWS * (i64)width) {
@@ -162,11 +164,13 @@ __global__ void __launch_bounds__(THREADS, 2) split(
         u32 found = differences(words + 1 + place / 4);
 #pragma unroll 1
         for (int at = place; found; ++at, found >>= 8)
-            if ((found & 255) && inside(at / WIDE, at % WIDE, 1)) list[atomicAdd(&length, 1)] = (u16)at;
+            if ((found & 255) && inside(at / WIDE, at % WIDE, 1))
+                list[atomicAdd(&length, 1)] = (u16)at;
     }
     __syncthreads();  // the list is whole
 #pragma unroll 1
-    for (int i = threadIdx.x; i < length; i += THREADS) rivals[list[i]] = (u8)rival_of(labels + list[i]);
+    for (int i = threadIdx.x; i < length; i += THREADS)
+        rivals[list[i]] = (u8)rival_of(labels + list[i]);
     __syncthreads();  // every rival is known
 
     const Children<STEP, PLANES> sites{means, pixels, count, height, width};
@@ -191,11 +195,13 @@ __global__ void __launch_bounds__(THREADS, 2) split(
             const int place = list[i], y = place / WIDE, x = place % WIDE;
             const int down[3] = {top + y > 0 ? -WIDE : 0, 0, top + y + 1 < height ? WIDE : 0};
             const int across[3] = {-(left + x > 0), 0, left + x + 1 < width};
-            const u32 found = swept(labels, rivals, beliefs + sweep % 2 * AREA, place, down, across, gains[i], weight);
+            const u32 found = swept(labels, rivals, beliefs + sweep % 2 * AREA, place, down, across,
+                                    gains[i], weight);
             beliefs[(1 - sweep % 2) * AREA + place] = found;
             if (sweep + 1 < sweeps || !inside(y, x, sweeps)) continue;
             const u32 won = __vcmpgtu4(found, 0x80808080);
-            const u32 children = (labels[place] * 0x01010101u & ~won) | (rivals[place] * 0x01010101u & won);
+            const u32 children =
+                (labels[place] * 0x01010101u & ~won) | (rivals[place] * 0x01010101u & won);
             pairs = (u16*)finer + 2 * (i64)(top + y) * width + left + x;
             pairs[0] = (u16)children, pairs[width] = (u16)(children >> 16);
         }

@@ -40,7 +40,8 @@ __global__ void boxed(const i16* __restrict__ planes,  // (count, BLOCK * rows, 
     if (block.row >= rows) return;
     u32 flags[BLOCK];  // a byte for each pixel
 #pragma unroll
-    for (int y = 0; y < BLOCK; ++y) flags[y] = valid ? ((const u32*)valid)[block.run(y)] : 0x01010101;
+    for (int y = 0; y < BLOCK; ++y)
+        flags[y] = valid ? ((const u32*)valid)[block.run(y)] : 0x01010101;
 #pragma unroll 1
     for (int p = 0; p < count; ++p) {
         const auto* plane = (const Run<i16, BLOCK>*)planes + (i64)p * rows * BLOCK * columns;
@@ -56,7 +57,8 @@ __global__ void boxed(const i16* __restrict__ planes,  // (count, BLOCK * rows, 
     }
     int share = 0;  // with 16 pixels, their count
 #pragma unroll
-    for (int y = 0; y < BLOCK; ++y) ((u32*)inside)[block.run(y)] = flags[y], share += __popc(flags[y]);
+    for (int y = 0; y < BLOCK; ++y)
+        ((u32*)inside)[block.run(y)] = flags[y], share += __popc(flags[y]);
     shares[block.index] = (u8)share;
 }
 

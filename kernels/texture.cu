@@ -65,9 +65,9 @@ __global__ void cells(const i16* __restrict__ fine,    // (count, 8 * rows, 8 * 
                       const i16* __restrict__ middle,  // (count, 4 * rows, 4 * columns), or null
                       const i16* __restrict__ coarse,  // (count, 2 * rows, 2 * columns)
                       const i16* __restrict__ means,   // (count, rows, columns)
-                      int count, int rows, int columns,
-                      const float4* __restrict__ affine, int dimensions,  // see Features
-                      i16* __restrict__ out) {                            // (dimensions, rows, columns)
+                      int count, int rows, int columns, const float4* __restrict__ affine,
+                      int dimensions,           // see Features
+                      i16* __restrict__ out) {  // (dimensions, rows, columns)
     const i64 n = (i64)rows * columns, cell = thread_index();
     if (cell >= n) return;
     const int row = cell / columns, column = cell - (i64)row * columns;

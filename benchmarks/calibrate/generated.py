@@ -33,10 +33,14 @@ def farmland(seed: int) -> Case:
     plots = rng.random((int(np.prod(shape) / rng.uniform(9, 26) ** 2), 2)) * shape
     pixels = np.indices(shape).reshape(2, -1).T
     plot = KDTree(plots).query(pixels, p=np.inf)[1].reshape(shape)
-    odds = _blobs((count, *shape), 40, rng)[:, *plots.astype(int).T] + rng.gumbel(size=(count, len(plots)))
+    odds = _blobs((count, *shape), 40, rng)[:, *plots.astype(int).T] + rng.gumbel(
+        size=(count, len(plots))
+    )
     cover = odds.argmax(0)
     means = rng.uniform(60, 200, (count, 1)) + rng.normal(0, 22, (count, bands))
-    colours = means[cover] * rng.normal(1, 0.05, (len(plots), 1)) + rng.normal(0, 3, (len(plots), bands))
+    colours = means[cover] * rng.normal(1, 0.05, (len(plots), 1)) + rng.normal(
+        0, 3, (len(plots), bands)
+    )
     truth = cover[plot]
     image = colours[plot] + (np.where(truth, 4, 18) * _blobs(shape, 0.7, rng))[..., None]
     if seed % 3:
@@ -59,7 +63,9 @@ def landscape(seed: int) -> Case:
     means[0] *= 4 / np.linalg.norm(means[0])
     mottle = rng.uniform(0.4, 0.9) * _blobs((4, *shape), rng.uniform(0.6, 1.2), rng)
     mottle *= np.tensordot(np.r_[0.2, rng.uniform(0.5, 1.5, count - 1)], shares, 1)
-    image = np.tensordot(np.tensordot(means.T, shares, 1) + mottle, rng.normal(size=(4, bands)), (0, 0))
+    image = np.tensordot(
+        np.tensordot(means.T, shares, 1) + mottle, rng.normal(size=(4, bands)), (0, 0)
+    )
     return Case(image + rng.normal(0, 0.1, image.shape), odds.argmax(0))
 
 
@@ -115,7 +121,9 @@ def blank(seed: int) -> Case:
     shape = _shape(rng)
     rows, columns = np.indices(shape) / np.array(shape)[:, None, None]
     shade = columns if seed % 2 else 2 * (np.square(rows - 0.5) + np.square(columns - 0.5))
-    image = (1 - rng.uniform(0.03, 0.3) * shade)[..., None] * rng.uniform(80, 220, rng.choice([1, 3]))
+    image = (1 - rng.uniform(0.03, 0.3) * shade)[..., None] * rng.uniform(
+        80, 220, rng.choice([1, 3])
+    )
     return Case(image + rng.normal(0, rng.uniform(1, 10), image.shape), np.zeros(shape, np.uint8))
 
 

@@ -44,7 +44,9 @@ class Record(NamedTuple):
 def scene_of(image: Array, seed: int) -> Scene:
     """The fit's view of an image, on NumPy."""
     backend = backends.get("numpy")
-    return Scene(ImageSampler([ArraySource(image)], seed, backend), Request(None, None, seed, backend))
+    return Scene(
+        ImageSampler([ArraySource(image)], seed, backend), Request(None, None, seed, backend)
+    )
 
 
 def record(example: Example, seed: int) -> Record | None:

@@ -7,7 +7,6 @@ import numpy as np
 
 from gpuseg.methods import scale
 from gpuseg.methods.hybrid import projection
-from gpuseg.methods.hybrid.features import CELL
 from gpuseg.methods.hybrid.pixel_sample import read
 from gpuseg.methods.hybrid.scene import Scene
 from gpuseg.methods.hybrid.texture_fit import LARGE_CELLS, SMALL_CELLS, Recipe
