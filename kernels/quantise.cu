@@ -2,11 +2,12 @@
 //
 // quantise_packed: one thread converts a run of 8 pixels of an interleaved 8- or 16-bit image,
 // with wide loads and one 16-byte store a band. quantise: one thread converts one pixel, for any
-// type and strides.
+// type and strides. mixed: one thread takes 8 x 8 pixels, a run at a time, to planes and their
+// three halvings, so that no level reaches memory and no plane is read back.
 //
-// A band of a pixel costs its own bytes in, 2 bytes out and about 7 operations. For 8-bit RGB that
-// is 9 bytes and 21 operations, so memory sets the floor: 3 ps a pixel at 3 TB/s.
-#include "common.cuh"
+// A band of a pixel costs its own bytes in, 2 bytes out and about 7 operations. For 8-bit RGB
+// `mixed` moves 11 bytes a pixel, and memory sets the floor: 4 ps at 3 TB/s.
+#include "pyramid.cuh"
 
 constexpr int RUN = 8;  // pixels
 
@@ -43,6 +44,12 @@ __device__ __forceinline__ Real to_real(float value) {
 template <class Real>
 __device__ __forceinline__ int level_of(Real value, Real low, Real gain) {
     return int(fmin(fmax((value - low) * gain, Real(0)), Real(TOP_LEVEL)));
+}
+
+// The conversion to an unsigned integer saturates, which saves an instruction.
+template <>
+__device__ __forceinline__ int level_of(float value, float low, float gain) {
+    return min(__float2uint_rz((value - low) * gain), u32(TOP_LEVEL));
 }
 
 // A thread takes more than one row only in an image with more rows than a grid can have.
@@ -88,6 +95,18 @@ __global__ void quantise(
     }
 }
 
+// One word of a run at the row's end. Few threads need it, so it is kept out of their way.
+template <class T, int BANDS>
+__device__ __noinline__ u32 mirrored_word(const T* row, int x, int width, int index) {
+    constexpr int PER_WORD = 4 / sizeof(T);
+    u32 word = 0;
+#pragma unroll 1
+    for (int i = index * PER_WORD; i < (index + 1) * PER_WORD; ++i)
+        word |= u32(row[mirrored(x + i / BANDS, width) * BANDS + i % BANDS])
+                << 8 * sizeof(T) * (i % PER_WORD);
+    return word;
+}
+
 // Loads the run that starts at column x of a row of interleaved pixels, packed into words.
 template <class T, int BANDS, int WORDS>
 __device__ __forceinline__ void load_run(const T* row, int x, int width, u32 (&words)[WORDS]) {
@@ -113,14 +132,8 @@ __device__ __forceinline__ void load_run(const T* row, int x, int width, u32 (&w
         for (int i = 0; i < WORDS; ++i)
             words[i] = __funnelshift_r(cover[i], cover[i + 1], 8 * skew);
     } else {
-        constexpr int PER_WORD = 4 / sizeof(T);
 #pragma unroll
-        for (int i = 0; i < WORDS; ++i) words[i] = 0;
-#pragma unroll
-        for (int i = 0; i < RUN * BANDS; ++i) {
-            const u32 value = row[mirrored(x + i / BANDS, width) * BANDS + i % BANDS];
-            words[i / PER_WORD] |= value << (32 / PER_WORD * (i % PER_WORD));
-        }
+        for (int i = 0; i < WORDS; ++i) words[i] = mirrored_word<T, BANDS>(row, x, width, i);
     }
 }
 
@@ -175,6 +188,54 @@ __global__ void quantise_packed(
 #pragma unroll
                 for (int i = 0; i < RUN; ++i)
                     if (x + i < padded_width) target[i] = i16(level[i]);
+            }
+        }
+    }
+}
+
+// Passed by value, so that every number in it is an operand from the constant bank.
+template <int BANDS>
+struct Mixing {
+    float low[BANDS], gain[BANDS];
+    int matrix[BANDS][BANDS + 1];  // each row with its offset last
+};
+
+template <class T, int BANDS>
+__global__ void mixed(
+    const T* __restrict__ values, i64 row_stride, const Mixing<BANDS> mixing,
+    int height, int width, int rows, int runs,  // the last two count squares
+    i16* planes,                                // (BANDS, RUN * rows, RUN * runs)
+    i16* halves, i16* quarters, i16* eighths    // or null
+) {
+    const int row = thread_index() / runs, column = thread_index() - (i64)row * runs;
+    if (row >= rows) return;
+    const Square square{{planes, halves, quarters, eighths}, row, column, runs, (i64)rows * runs};
+    Halver<RUN> halvers[BANDS];
+#pragma unroll 1
+    for (int pair = 0; pair < RUN; pair += 2) {
+#pragma unroll
+        for (int lower = 0; lower < 2; ++lower) {
+            const int y = (pair & ~1) + lower;
+            u32 words[RUN * BANDS * sizeof(T) / 4];
+            const T* line = values + mirrored(RUN * row + y, height) * row_stride;
+            load_run<T, BANDS>(line, column * RUN, width, words);
+            int levels[RUN * BANDS];
+#pragma unroll
+            for (int i = 0; i < RUN * BANDS; ++i)
+                levels[i] = level_of<float>(unpack<T>(words, i), mixing.low[i % BANDS],
+                                            mixing.gain[i % BANDS]);
+#pragma unroll
+            for (int p = 0; p < BANDS; ++p) {
+                int run[RUN];
+#pragma unroll
+                for (int i = 0; i < RUN; ++i) {
+                    int sum = mixing.matrix[p][BANDS];
+#pragma unroll
+                    for (int band = 0; band < BANDS; ++band)
+                        sum += mixing.matrix[p][band] * levels[i * BANDS + band];
+                    run[i] = sum >> MIX_SHIFT;
+                }
+                halvers[p].put(run, y, p, square);
             }
         }
     }

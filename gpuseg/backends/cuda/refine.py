@@ -6,19 +6,19 @@ import numpy as np
 from gpuseg.backends.cuda.gaussians import on_device
 from gpuseg.backends.cuda.launch import launch, launch_over
 from gpuseg.base.arrays import Array
-from gpuseg.base.operands.refine import Sites, Stage
+from gpuseg.base.operands.linear import MAX_PLANES
+from gpuseg.base.operands.refine import Children, Stage
 from gpuseg.base.operands.texture import RESPONSES
 
-WIDE, TALL = 64, 4  # parents in a block of `contest`
-STRIDING_THREADS = 1 << 19  # fill any card; the list that they stride over has an unknown length
+TALL, WIDE, THREADS = 32, 64, 256  # as in the kernel
+STEPS, ROOMS = (0, 2, 4), (3, MAX_PLANES)  # RGB has instances of its own
 KERNELS = (
-    "contest",
-    "sweep",
-    *(f"{kernel}<{step}>" for kernel in ("describe", "weigh") for step in (0, 2, 4)),
+    *(f"describe<{step}>" for step in STEPS),
+    *(f"split<{step}, {room}>" for step in STEPS for room in ROOMS),
 )
 
 
-def describe(sites: Sites, parents: Array) -> Array:
+def describe(sites: Children, parents: Array) -> Array:
     d, n = len(sites.means) + (RESPONSES if sites.step else 0), len(parents)
     features = cupy.empty((d, 4, n), np.int16)
     arguments = *_arguments(sites), parents, np.int64(n), features
@@ -26,31 +26,20 @@ def describe(sites: Sites, parents: Array) -> Array:
     return features
 
 
-def split(labels: Array, sites: Sites, stage: Stage) -> Array:
+def split(labels: Array, sites: Children, stage: Stage) -> Array:
     height, width = labels.shape
-    shape = np.int32(height), np.int32(width)
-    finer, rivals = (
-        cupy.empty((2 * height, 2 * width), np.uint8),
-        cupy.empty(labels.shape, np.uint8),
+    finer, rim = cupy.empty((2 * height, 2 * width), np.uint8), 2 * stage.sweeps
+    launch(
+        "refine",
+        f"split<{sites.step}, {ROOMS[len(sites.means) > ROOMS[0]]}>",
+        (-(-height // (TALL - rim)), -(-width // (WIDE - rim))),
+        (THREADS,),
+        *(*_arguments(sites), labels, *on_device(stage.classes)),
+        *(*map(np.int32, (stage.weight, stage.limit, stage.sweeps)), finer),
     )
-    contested = cupy.empty(labels.size, np.int64), cupy.zeros(1, np.uint64)
-    grid = -(-height // TALL), -(-width // WIDE)
-    launch("refine", "contest", grid, (WIDE, TALL), labels, *shape, rivals, *contested, finer)
-
-    threads, gains = min(labels.size, STRIDING_THREADS), cupy.empty((labels.size, 4), np.int16)
-    weighing = *on_device(stage.classes), np.int32(stage.limit), gains
-    arguments = *_arguments(sites), labels, rivals, *contested, *weighing
-    launch_over(threads, "refine", f"weigh<{sites.step}>", *arguments)
-
-    before = None
-    for left in reversed(range(stage.sweeps)):
-        after = cupy.empty(labels.shape, np.uint32) if left else None
-        beliefs = gains, np.int32(stage.weight), before, after
-        launch_over(threads, "refine", "sweep", labels, rivals, *shape, *contested, *beliefs, finer)
-        before = after
     return finer
 
 
-def _arguments(sites: Sites) -> tuple[object, ...]:
+def _arguments(sites: Children) -> tuple[object, ...]:
     count, height, width = sites.means.shape
     return sites.means, sites.planes, np.int32(count), np.int32(height // 2), np.int32(width // 2)
