@@ -9,7 +9,7 @@ LEAST_WEIGHT = 0.05  # so that every level can still break a tie
 NEWTON_STEPS = 5
 # Strokes avoid fine detail, so they cannot show that textures would blur it. Where colour alone
 # makes under PLAIN_ERROR of errors, the usual weights shift to the pixels, by up to PLAIN_GAIN.
-PLAIN_ERROR, PLAIN_GAIN = 0.1, 2.5
+PLAIN_ERROR, PLAIN_GAIN = 0.05, 2.5
 
 
 def softmin(costs: Array) -> Array:
