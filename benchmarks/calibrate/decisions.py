@@ -26,7 +26,7 @@ PIXEL_QUALITY, LEVEL_QUALITY = np.array([[0.55, 0.45], [0.7, 0.3]])
 # An image teaches the level that it is sent to, and this much any other that suits it as well.
 UNSENT, REACH = 0.3, 0.1  # that falls by e for each REACH that the best level is better
 EVEN_WEIGHTS = {True: 3, False: 0.2}  # by whether a scale is asked for: few images are one texture
-SEVERAL_SIGNS = SeveralCues(0, 1, 1, 1, 0, -1)
+SEVERAL_SIGNS = SeveralCues(0, 1, 1, 1, 0, 0, -1)
 RIDGES = {"count": 1e-4, "several": 2e-5, "level": 2e-4, "patchwork": 2e-5}
 
 
@@ -103,12 +103,12 @@ def _chances(records: Sequence[Record], table: Table) -> Array:
 
 def _cut(one: Choices, table: Table, name: str) -> int:
     evidence, weights = one.cues @ _row(table, f"{name} merge"), _row(table, f"{name} threshold")
-    return texture_fit.first_real(texture_fit.margins(evidence, one.counts, weights))
+    return texture_fit.first_real(texture_fit.margins(evidence, one.counts, one.sampled, weights))
 
 
 def _several(one: Choices, table: Table, name: str, asked: bool) -> Array:
     evidence = one.cues @ _row(table, f"{name} merge")
-    return np.array(SeveralCues.of(one.cues, evidence, one.cells, asked))
+    return np.array(SeveralCues.of(one.cues, evidence, one.cells, one.sampled, asked))
 
 
 def _named(cues: type, weights: Array) -> dict[str, float]:

@@ -13,12 +13,17 @@ from gpuseg.base.arrays import Array
 from gpuseg.methods.hybrid.merges import PairCues
 from gpuseg.methods.hybrid.texture_fit import margins
 
-SIGNS = PairCues(1, 1, 1, -1, 1, 1, 1, 1, -1, 1)  # a cue may only count in the way that it means
+SIGNS = PairCues(1, 1, 1, -1, 1, 1, 1, 1, -1)  # a cue may only count in the way that it means
 ORDER_RIDGE = 0.01
 UNIT = 1.5  # the spread of evidence among the pairs at one step
 PRIOR = 0.002  # holds the weights near those
 SOFTNESS = 0.5  # of the threshold while it is fitted
-STARTS = range(-12, 12), (0, 0.5, 1), (0, 2)  # its weights are searched from the best of these
+STARTS = (
+    range(-12, 12),
+    (0, 0.5, 1),
+    (0, 2),
+    (0,),
+)  # its weights are searched from the best of these
 STEP = 0.1  # the optimiser's first; a longer one may land where no merge passes, and stay
 NEGLIGIBLE = 0.003  # of the greatest weight
 
@@ -30,19 +35,20 @@ def fit(choices: Sequence[Choices], weights: Array) -> list[Array]:
     choices, weights = [choices[index] for index in used], weights[used] / weights[used].sum()
     prior, cues = _order(choices, weights), padded([one.cues for one in choices])
     counts = padded([one.counts for one in choices], np.nan)
+    sampled = np.array([[one.sampled] for one in choices])
     qualities = padded([one.qualities[:-1, 0] for one in choices])
 
     def loss(both: Array, softness: float = SOFTNESS) -> float:
         merge, threshold = np.split(both, [len(prior)])
         evidence = np.where(np.isnan(counts), np.nan, cues @ merge)
-        odds = np.nan_to_num(margins(evidence, counts, threshold) / softness, nan=-np.inf)
+        odds = np.nan_to_num(margins(evidence, counts, sampled, threshold) / softness, nan=-np.inf)
         stops = special.expit(odds - np.minimum(0, odds.max(1, keepdims=True) - 2))
         stops[:, 1:] *= np.cumprod(1 - stops, 1)[:, :-1]
         expected = (stops * qualities).sum(1) / stops.sum(1)
         return PRIOR * np.square(merge - prior).sum() - weights @ expected
 
     found = min((np.r_[prior, threshold] for threshold in product(*STARTS)), key=loss)
-    limits = regression.bounds([*SIGNS, 0, 1, 1])
+    limits = regression.bounds([*SIGNS, 0, 1, 1, 0])
     for softness in (2 * SOFTNESS, SOFTNESS):
         result = optimize.minimize(
             lambda x, soft=softness: loss(STEP * x, soft), found / STEP, bounds=limits, tol=1e-7

@@ -40,6 +40,7 @@ class Choices(NamedTuple):
     gain: Array  # of the finished labels over the quality of the present choice
     counts: Array = np.empty(0)  # the classes before each merge
     cells: int = 0
+    sampled: bool = False  # whether they lie in patches
     patchwork: Array = np.zeros(len(patchwork.PatchworkCues._fields))
     pairs: Sequence[Array] = ()  # at each step (m, d + 1): cues, and how far the truths differ
 
@@ -61,9 +62,9 @@ def scene_of(image: Array, seed: int) -> Scene:
 
 
 def record(example: Example, seed: int) -> Record | None:
-    """Fit an image at every level, unless it is too large to be fitted whole."""
+    """Fit an image at every level, unless its patches are not the ones that were first drawn."""
     scene = scene_of(example.case.image, seed)
-    if scene.sample.side:
+    if scene.first.side and (scene.surrounds or scene.scale != CELL):
         return None
     scorer = _Scorer(scene, example.case.truth)
     levels = [
@@ -77,6 +78,9 @@ class _Scorer:
     """Scores labellings at some pixels, with the surround's classes beside theirs."""
 
     def __init__(self, scene: Scene, truth: Array) -> None:
+        if (first := scene.first).side:
+            drawn = ImageSampler([ArraySource(truth)], scene.seed, scene.backend)
+            truth = first.inner(drawn.first.values[:, :, 0], 1)
         known = np.argwhere(truth != UNLABELLED)
         self.at = tuple(np.random.default_rng(0).choice(known, SCORED).T)
         self.scene, self.tile = scene, scene.first.tile
@@ -111,7 +115,7 @@ class _Scorer:
         scene = self.scene
         classifier = HybridClassifier(scene.mixing, tuple(scene.surrounds), classes)
         tile = draw(scene.sampler, scene.mixing, max(CELL, classes.cell)).tile
-        return self.quality(classifier.label(tile, scene.backend)[self.at])
+        return self.quality(scene.first.inner(classifier.label(tile, scene.backend), 1)[self.at])
 
 
 def _pixels(scene: Scene, scorer: _Scorer) -> Choices:
@@ -122,7 +126,9 @@ def _pixels(scene: Scene, scorer: _Scorer) -> Choices:
         groups = zip(range(max(len(tried), CENTRES)), pixel_fit.candidates(sample), strict=False)
         found = [one for _, group in groups for one in group]
     colours = coloured(scene.sample.tile, scene.mixing, sample.colours, backend)
-    points = denoised(colours, sample.passes, backend)[:, *scorer.at].T.astype(np.float32)
+    points = scene.first.inner(denoised(colours, sample.passes, backend), 1)[
+        :, *scorer.at
+    ].T.astype(np.float32)
     *qualities, present = (
         scorer.quality(classes[k_means.nearest_centres(points, centres)])
         for centres, classes in (one.centres for one in (*found, best))
@@ -148,5 +154,12 @@ def _textures(scene: Scene, chosen: level.Level, scorer: _Scorer) -> Choices:
         return Choices(np.empty((0, 0)), qualities, gain, patchwork=lumped)
     cues, counts = zip(*((step.cues[0], len(step.moments)) for step in steps), strict=True)
     return Choices(
-        np.array(cues), qualities, gain, np.array(counts), merged.grid.known.sum(), lumped, pairs
+        np.array(cues),
+        qualities,
+        gain,
+        np.array(counts),
+        merged.grid.known.sum(),
+        bool(scene.first.side),
+        lumped,
+        pairs,
     )

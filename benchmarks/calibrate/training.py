@@ -13,6 +13,7 @@ from benchmarks.labelled import Case
 EVEN = "even textures"  # they teach when to answer "one texture", but not which level to choose
 PER_SET = 48  # images and variants; a small set has more variants of each image
 VARIANT_WEIGHT = 0.5  # against an image as it was published
+TILED, TILED_WEIGHT = 12, 0.4  # images of a set that are also fitted on patches, and their weight
 MOSAIC_WEIGHT = 3  # their truth is exact, and a point there is dearer
 GENERATED: dict[str, tuple[Callable[[int], Case], int, float]] = {  # with a count and a weight
     "phases": (generated.phases, 30, 0.7),
@@ -51,7 +52,17 @@ def examples(data: Path) -> Iterator[Example]:
         chosen = rng.permutation(len(tries))[: max(len(cases) // 2, PER_SET - len(cases))]
         for case, kind in (tries[index] for index in chosen):
             yield Example(name, False, VARIANT_WEIGHT * weight / len(chosen), kind(case, rng))
+        yield from _tiled(name, weight, cases)
         for seed, case in enumerate(cases if mosaics else ()):
             yield from (Example(EVEN, True, 0.01, x) for x in generated.even_textures(case, seed))
     for name, (make, count, weight) in GENERATED.items():
-        yield from (Example(name, True, weight / count, make(seed)) for seed in range(count))
+        cases = list(map(make, range(count)))
+        yield from (Example(name, True, weight / count, case) for case in cases)
+        yield from _tiled(name, weight, cases[: TILED if name == EVEN else TILED // 3])
+
+
+def _tiled(name: str, weight: float, cases: list[Case]) -> Iterator[Example]:
+    for case in cases[:: 1 + (len(cases) - 1) // TILED]:
+        if case.image[0, 0].size <= 10:  # a hyperspectral one would take gigabytes
+            share = TILED_WEIGHT * weight / min(len(cases), TILED)
+            yield Example(name, False, share, variants.tiled(case))

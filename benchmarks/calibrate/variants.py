@@ -5,6 +5,8 @@ from scipy import ndimage
 
 from benchmarks.labelled import UNLABELLED, Case
 
+TILED_SIDE = 1536
+
 
 def halved(case: Case, rng: np.random.Generator) -> Case:
     """At half the resolution."""
@@ -31,9 +33,10 @@ def enlarged(case: Case, rng: np.random.Generator, factor: int = 2) -> Case:
     return Case(image, case.truth.repeat(factor, 0).repeat(factor, 1))
 
 
-def tiled(case: Case, rng: np.random.Generator) -> Case:
-    """Repeated 3 x 3, so that it is fitted on patches."""
-    return Case(np.tile(case.image, (3, 3, 1)[: case.image.ndim]), np.tile(case.truth, (3, 3)))
+def tiled(case: Case, rng: np.random.Generator | None = None) -> Case:
+    """Mirrored again and again, so that it is fitted on patches."""
+    room = [(0, max(0, TILED_SIDE - length)) for length in case.truth.shape]
+    return Case(*(np.pad(x, room + [(0, 0)] * (x.ndim - 2), "symmetric") for x in case))
 
 
 def fewer_bands(case: Case, rng: np.random.Generator) -> Case:

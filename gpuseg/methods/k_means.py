@@ -7,6 +7,7 @@ import numpy as np
 from gpuseg.base.arrays import Array
 
 STEPS = 12  # of Lloyd's algorithm at most; EM finishes the work
+SETTLED = 0.02  # Lloyd's steps end when no more than this share of the least class moves
 TRIALS = 3  # points drawn for each seed
 
 
@@ -68,11 +69,21 @@ def growing(points: Array, weights: Array) -> Iterator[Array]:
         centres = np.vstack([np.delete(centres, best, 0), splits[best][1]])
         for _ in range(2 * STEPS):
             previous, nearest = nearest, nearest_centres(points, centres)
-            if (previous == nearest).all():
-                break
             sizes = np.bincount(nearest, weights, len(centres))[:, None]
             totals = sums(nearest, points, weights, len(centres))
             np.divide(totals, sizes, out=centres, where=sizes > 0)
+            if weights @ (previous != nearest) <= SETTLED * sizes[sizes > 0].min():
+                break
+
+
+def pooled(points: Array, weights: Array, step: float) -> tuple[Array, Array]:
+    """The mean and the weight of the points (n, d <= 4) in each cube of side `step`."""
+    cubes = ((points - points.min(0)) // step).astype(np.int64)
+    groups = np.unique(
+        cubes @ (cubes.max() + 1) ** np.arange(points.shape[1]), return_inverse=True
+    )[1]
+    sizes = np.bincount(groups, weights)
+    return sums(groups, points, weights, len(sizes)) / sizes[:, None], sizes
 
 
 def sums(labels: Array, points: Array, weights: Array, count: int) -> Array:

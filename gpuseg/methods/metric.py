@@ -12,7 +12,7 @@ ROUNDS = 3  # of choosing those pairs
 def within_covariance(steps: Array, ridge: float, shrink: float = 0) -> Array:
     """The covariance (d, d) of the smaller of the `steps` (n, d) between nearby sites.
 
-    It is pulled towards its diagonal as if by `shrink` pairs, and `ridge` is added to each variance.
+    It is pulled towards its diagonal as if by `shrink` pairs, and each variance gains `ridge`.
     """
 
     def covariance(part: Array) -> Array:

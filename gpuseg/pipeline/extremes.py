@@ -1,7 +1,7 @@
 """Fill, hot and saturated values so far from the rest that they would flatten it."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,14 +57,12 @@ def mended(levels: Array, extreme: Array, valid: Array | None, backend: Backend)
         return levels
     scattered = extreme & ~_spread(~_spread(~extreme, xp), xp)
     sound = ~extreme if valid is None else valid & ~extreme
-    return xp.where(
-        scattered, backend.linear.blur(levels, TAPS, sound * np.uint8(FULL_WEIGHT)), levels
-    )
+    return backend.linear.blur_at(levels, TAPS, sound * np.uint8(FULL_WEIGHT), scattered)
 
 
-def _spread(flags: Array, xp: object) -> Array:
+def _spread(flags: Array, xp: Any) -> Array:
     """Which pixels have a flag among the 3 x 3 round them."""
-    padded = xp.pad(flags, 1)  # type: ignore[attr-defined]
+    padded = xp.pad(flags, 1)
     rows = padded[:-2] | padded[1:-1] | padded[2:]
     return rows[:, :-2] | rows[:, 1:-1] | rows[:, 2:]
 

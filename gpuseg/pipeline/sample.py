@@ -41,13 +41,13 @@ class ImageSampler:
         while self._pixels(side, margin, grid, align) * self._pixel_bytes > RAW_BYTES:
             side, margin, grid = (side // 2, 0, grid) if side > align else (side, 0, grid // 2)
         self._first_draw, self._first_whole = (side, margin, grid), self._fits(side, grid, align)
-        self._first = self._read(sources, side, margin, grid, self._first_whole)
-        self.value_map = ValueMap.fit_sample(self._first)
+        self.first = self._read(sources, side, margin, grid, self._first_whole)
+        self.value_map = ValueMap.fit_sample(self.first)
 
     @cached_property
     def colours(self) -> Array:
         """The levels (bands, n) of some valid pixels, on the host."""
-        values = self._first.some(HUE_PIXELS)[None]
+        values = self.first.some(HUE_PIXELS)[None]
         tile = ValueMap(self.value_map.low, self.value_map.high).apply(
             Pixels(values, None), 1, self.backend
         )
@@ -66,7 +66,7 @@ class ImageSampler:
             if whole
             else (side, margin, grid) == self._first_draw and not self._first_whole
         ):
-            pixels = self._first
+            pixels = self.first
         elif self._pixels(side, margin, grid, align) * self._pixel_bytes <= RAW_BYTES:
             pixels = self._read(self.sources, side, margin, grid, whole)
         else:

@@ -9,6 +9,8 @@ from gpuseg.methods import class_models
 from gpuseg.methods.hybrid.mixture import Mixture, Totals
 
 FIRST_STEPS = 3  # of EM, before any merge
+SINGLY, HASTE = 8, 3  # a step makes at most 1 / HASTE of the merges down to so many classes
+SLACK = 1.0  # of evidence, between the merges of one step
 SHRINK = 70  # less than for labelling, so that classes keep the shapes that tell them apart
 SHORTLIST = 16  # pairs weighed in full, after a first look at their variances alone
 AMPLE_CELLS = 3000  # past this, more cells only make slighter differences significant
@@ -28,7 +30,6 @@ class PairCues(NamedTuple):
     share: Array  # of the sample, in the smaller class
     size: Array  # saturating at AMPLE_CELLS
     border: Array  # its length, for classes of this size: parts of one texture interlock
-    contact: Array  # from 0 to 1 as they come to share a border at all
 
 
 class Step(NamedTuple):
@@ -40,8 +41,11 @@ class Step(NamedTuple):
     cues: Array  # (n, len(PairCues))
 
 
-def merge_all(mixture: Mixture, weights: Array) -> list[Step]:
-    """Join the two classes with the least evidence, `weights` @ cues, until one is left."""
+def merge_all(mixture: Mixture, weights: Array, wanted: int) -> list[Step]:
+    """Join the two classes with the least evidence, `weights` @ cues, until one is left.
+
+    While there are many more than `wanted`, other pairs that are about as alike go with them.
+    """
     for _ in range(FIRST_STEPS):
         mixture.em_step(afresh=True)
     steps = []
@@ -51,7 +55,16 @@ def merge_all(mixture: Mixture, weights: Array) -> list[Step]:
         steps.append(Step(mixture.labels, mixture.totals.moments, pairs[order], cues[order]))
         if not len(pairs):
             return steps
-        mixture.merge(*map(int, pairs[order[0]]))
+        evidence, spare = cues[order] @ weights, len(mixture) - max(SINGLY, wanted)
+        mixture.merge(
+            _disjoint(pairs[order[evidence <= evidence[0] + SLACK]])[: max(1, spare // HASTE)]
+        )
+
+
+def _disjoint(pairs: Array) -> Array:
+    """The pairs that share no class with an earlier one."""
+    firsts = np.unique(pairs, return_index=True)[1]
+    return pairs[np.bincount(firsts // 2, minlength=len(pairs)) == 2]
 
 
 def _candidates(totals: Totals, noise: Array, period: int) -> tuple[Array, Array]:
@@ -82,7 +95,6 @@ def _candidates(totals: Totals, noise: Array, period: int) -> tuple[Array, Array
         share=np.log(np.minimum(count[i], count[j]) / count.sum()),
         size=-np.log(1 / sizes[i, j] + 1 / AMPLE_CELLS),
         border=np.log(lengths[i, j]),
-        contact=borders[i, j] / (borders[i, j] + PRIOR),
     )
     return np.stack([i, j], 1), np.stack(cues, 1)
 

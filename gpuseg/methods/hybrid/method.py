@@ -50,7 +50,7 @@ class Hybrid(Fittable):
         A step of 0.3 is noticeable. It has no effect when `n_classes` is given.
     proposals : int
         The texture classes to start from with large cells; small ones start from half as many.
-        It is doubled, up to 96, while most of them turn out to be classes. Raising it gives more
+        It is doubled, up to 48, while most of them turn out to be classes. Raising it gives more
         classes; the time to fit grows with its square.
     """
 

@@ -66,13 +66,12 @@ class Mixture:
         self.labels = smooth(self._costs, self.grid.trust, Smoothing(), backend, self.labels)
         self._count_up()
 
-    def merge(self, kept: int, gone: int) -> None:
-        """Give one class's cells to another, and take an EM step."""
-        moments = self.totals.moments.copy()
+    def merge(self, pairs: Array) -> None:
+        """Join each of the disjoint pairs (n, 2) under its first class, and take an EM step."""
+        (kept, gone), moments, into = pairs.T, self.totals.moments.copy(), np.arange(len(self))
         moments[kept] += moments[gone]
-        self.totals = self.totals._replace(moments=moments)
-        self.labels = self.backend.xp.where(self.labels == gone, np.uint8(kept), self.labels)
-        self._keep(np.arange(len(self)) != gone)
+        self.totals, into[gone] = self.totals._replace(moments=moments), kept
+        self._keep(into == np.arange(len(self)), into)
         self.em_step()
 
     def _models(self, chosen: Array) -> Gaussians:
@@ -98,9 +97,9 @@ class Mixture:
         if not self.totals.sizes.all():
             self._keep(self.totals.sizes > 0)
 
-    def _keep(self, used: Array) -> None:
+    def _keep(self, used: Array, into: Array | slice = slice(None)) -> None:
         numbers, chosen = np.maximum(np.cumsum(used) - 1, 0).astype(np.uint8), np.flatnonzero(used)
-        self.labels = self.backend.upload(numbers).take(self.labels)
+        self.labels = self.backend.upload(numbers[into]).take(self.labels)
         self._costs = self._costs.take(self.backend.upload(chosen), 0)
         self.totals, self._costed = self.totals.take(chosen), self._costed[chosen]
 

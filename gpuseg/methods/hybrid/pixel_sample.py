@@ -1,4 +1,4 @@
-"""The pixels that pixel classes are learned from, in a metric and after denoising that suit them."""
+"""The pixels that pixel classes are learned from, with a metric and denoising that suit them."""
 
 from typing import NamedTuple
 

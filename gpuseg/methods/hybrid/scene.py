@@ -107,7 +107,7 @@ class Scene:
         return row * self.valid.shape[1] + column
 
     def moved(self, places: Array, lag: int) -> Array:
-        """The pixels (2, n) `lag` below and to the right of `places`, or they if those are invalid."""
+        """The pixels (2, n) `lag` below and to the right of `places`, or they, if not valid."""
         height, width = self.valid.shape
         rows, columns = np.divmod(places, width)
         inside = np.stack([rows + lag < height, columns + lag < width])

@@ -70,7 +70,7 @@ class Examples:
 
 
 def fit_stage(examples: list[Array], n_planes: int, size: int, scale: int, directed: bool) -> Stage:
-    """Model each class's example sites (d, n), of `size` pixels, and unless `directed` turned too."""
+    """Model each class's example sites (d, n) of `size` pixels, also turned unless `directed`."""
     recipe = TEXTURED if has_texture(size, scale) else PLAIN
     if recipe is TEXTURED and not directed:
         order = np.r_[np.arange(DIRECTED) ^ 1, DIRECTED : len(examples[0])]

@@ -10,13 +10,11 @@ import numpy as np
 
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
-from gpuseg.base.operands.claims import Claims
 from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.base.operands.linear import FULL_WEIGHT
-from gpuseg.methods import planes
+from gpuseg.base.operands.surround import BLOCK
 from gpuseg.methods.base import Tile, stored
 
-BLOCK = 4  # pixels a side
 MAX_SURROUNDS, MAX_RADIUS = 3, 8
 WIDE_SHARE = 0.7  # of the pixels in a square have the colour: the rest may be ink or dust
 
@@ -35,17 +33,8 @@ class Surround(NamedTuple):
 
     def pixels(self, tile: Tile, backend: Backend) -> Array:
         """Which pixels (h, w) of a tile of planes it takes. It may take invalid ones."""
-        box = (np.stack([bound, bound]) for bound in (self.low, self.high))
-        inside = backend.xp.zeros(tile.levels.shape[1:], np.uint8)
-        backend.claims.claim(inside, tile.levels, None, Claims(*box, np.eye(2, k=1, dtype=bool)))
-        inside = inside.view(bool) if tile.valid is None else inside.view(bool) & tile.valid
-        if not self.radius:
-            return inside
-        shares = planes.valid_shares(inside, BLOCK).astype(np.int16)[None]
-        around = backend.linear.blur(shares, np.ones(2 * self.radius + 1, np.int32), None)
-        wide = (around >= round(WIDE_SHARE * FULL_WEIGHT)) * np.int16(TOP_LEVEL)
-        near = backend.linear.blur(wide, np.ones(2 * self.radius + 3, np.int32), None)[0] > 0
-        return inside & planes.grown(near, BLOCK)
+        box, wide = np.array([self.low, self.high]), round(WIDE_SHARE * FULL_WEIGHT)
+        return backend.surround.pixels(tile.levels, tile.valid, box, self.radius, wide)
 
 
 def to_arrays(surrounds: Sequence[Surround], n_planes: int) -> dict[str, Array]:

@@ -10,9 +10,10 @@ from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.base.operands.linear import FULL_WEIGHT
+from gpuseg.base.operands.surround import BLOCK
 from gpuseg.methods import planes
 from gpuseg.methods.base import Tile
-from gpuseg.methods.hybrid.surround import BLOCK, Surround
+from gpuseg.methods.hybrid.surround import Surround
 
 FLATTER = 5  # times than the rest of the image, at least
 TYPICAL = (0.5, 0.75, 0.9, 0.97)  # quantiles of contrast, tried in turn as that of the rest

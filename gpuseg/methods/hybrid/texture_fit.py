@@ -10,14 +10,14 @@ from gpuseg.base.operands.claims import Claims
 from gpuseg.base.operands.texture import Projection
 from gpuseg.methods.hybrid import calibration, merges, projection, proposals, selection, stages
 from gpuseg.methods.hybrid.cells import CellGrid
-from gpuseg.methods.hybrid.merges import PairCues, Step
+from gpuseg.methods.hybrid.merges import AMPLE_CELLS, PairCues, Step
 from gpuseg.methods.hybrid.mixture import Mixture
 from gpuseg.methods.hybrid.scene import Scene
 from gpuseg.methods.hybrid.smoothing import Smoothing
 from gpuseg.methods.hybrid.texture_classes import TextureClasses
 
 SPARE_PROPOSALS = 8  # beyond twice the number of classes asked for
-CROWDED, MAX_DOUBLED = 0.6, 96  # if this share of the proposals are classes, others shared one
+CROWDED, MAX_DOUBLED = 0.6, 48  # if this share of the proposals are classes, others shared one
 STRONGEST = 3  # merges that show how far apart an image's classes are
 DETAIL = 4  # steps of evidence to one of the `detail` setting
 
@@ -28,6 +28,7 @@ class ThresholdCues(NamedTuple):
     constant: float
     strongest: Array  # the mean evidence of the STRONGEST merges
     classes: Array  # the log of their number before the merge
+    sampled: Array  # 1 if the cells lie in patches, which hide most borders
 
 
 class SeveralCues(NamedTuple):
@@ -37,14 +38,23 @@ class SeveralCues(NamedTuple):
     evidence: float  # of the strongest merge, whose own cues are the next two
     distance: float
     sharpness: float
-    cells: float  # the log of their number
+    cells: float  # the log of their number, up to AMPLE_CELLS
+    sampled: float
     asked: float  # 1 if textures were asked for, and 0 if the image's own cues spoke for them
 
     @classmethod
-    def of(cls, cues: Array, evidence: Array, cells: int, asked: bool) -> Self:
+    def of(cls, cues: Array, evidence: Array, cells: int, sampled: bool, asked: bool) -> Self:
         """From the `PairCues` and the evidence of every merge, of which there must be one."""
         pair = PairCues(*cues[evidence.argmax()])
-        return cls(1, evidence.max(), pair.distance, pair.sharpness, np.log(cells), asked)
+        return cls(
+            1,
+            evidence.max(),
+            pair.distance,
+            pair.sharpness,
+            np.log(min(cells, AMPLE_CELLS)),
+            sampled,
+            asked,
+        )
 
 
 class Recipe(NamedTuple):
@@ -85,7 +95,7 @@ class TextureFit:
         voters = np.tensordot(axes.astype(np.float32), blocks.features, 1)
         labels = proposals.propose(voters, blocks.known, count, seed, backend)
         weights = calibration.weights(f"{recipe.name} merge", PairCues._fields)
-        steps = merges.merge_all(Mixture(grid, noise, labels), weights)
+        steps = merges.merge_all(Mixture(grid, noise, labels), weights, scene.wanted or 1)
         evidence = np.array([step.cues[0] @ weights for step in steps[:-1]])
         return cls(recipe, grid, rounded, noise, steps, evidence, seed, bool(scene.asked))
 
@@ -95,12 +105,13 @@ class TextureFit:
         if not steps:
             return 0
         merged, cells = np.array([step.cues[0] for step in steps]), self.grid.known.sum()
-        several = SeveralCues.of(merged, self.evidence, cells, self.asked)
+        sampled = bool(self.grid.sample.side)
+        several = SeveralCues.of(merged, self.evidence, cells, sampled, self.asked)
         if calibration.weights(f"{name} several", several._fields) @ several + DETAIL * detail < 0:
             return len(steps)
         weights = calibration.weights(f"{name} threshold", ThresholdCues._fields)
         counts = np.array([len(step.moments) for step in steps])
-        return first_real(margins(self.evidence, counts, weights) + DETAIL * detail)
+        return first_real(margins(self.evidence, counts, sampled, weights) + DETAIL * detail)
 
     def classes(self, count: int | None, detail: float) -> TextureClasses:
         """`count` classes, or those at the cut, with a model of each at every finer size."""
@@ -138,13 +149,13 @@ def fit(scene: Scene, recipe: Recipe, cell: int, proposed: int) -> TextureFit:
         count *= 2
 
 
-def margins(evidence: Array, counts: Array, weights: Array) -> Array:
+def margins(evidence: Array, counts: Array, sampled: Array, weights: Array) -> Array:
     """How far the evidence (..., n) of merges among so many classes passes the threshold.
 
     NaN stands for no merge.
     """
     strongest = -np.nanmean(np.sort(-evidence)[..., :STRONGEST], -1, keepdims=True)
-    cues = ThresholdCues(1, strongest, np.log(counts))
+    cues = ThresholdCues(1, strongest, np.log(counts), sampled)
     return evidence - sum(weight * cue for weight, cue in zip(weights, cues, strict=True))
 
 
