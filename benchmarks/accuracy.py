@@ -19,6 +19,8 @@ from benchmarks.segmenters import OURS, PEERS
 from gpuseg.metrics import score
 
 SEGMENTERS = OURS | PEERS
+# Each seed sees the image another way round. A view undoes itself.
+VIEWS = (np.asarray, np.fliplr, lambda image: image.swapaxes(0, 1))
 HEADER = ("set", "segmenter", "accuracy", "CS", "ARI", "dK", "absolute dK", "s/image")
 
 
@@ -59,8 +61,9 @@ def evaluate(
 
 
 def _measures(name: str, case: labelled.Case, seed: int) -> tuple[float, ...]:
-    n_classes, start = case.n_classes, time.perf_counter()
-    labels = SEGMENTERS[name](case.image, n_classes, seed)
+    view, n_classes = VIEWS[seed % len(VIEWS)], case.n_classes
+    image, start = np.ascontiguousarray(view(case.image)), time.perf_counter()
+    labels = view(SEGMENTERS[name](image, n_classes, seed))
     seconds = time.perf_counter() - start
     scores = score(labels, case.truth, labelled.UNLABELLED, unlabelled=None)
     surplus = scores.n_found - scores.n_true
@@ -70,7 +73,9 @@ def _measures(name: str, case: labelled.Case, seed: int) -> tuple[float, ...]:
 def add_options(parser: argparse.ArgumentParser) -> None:
     """The options that this command shares with the report."""
     parser.add_argument("--sets", nargs="+", metavar="NAME", help="score only these sets")
-    parser.add_argument("--seeds", type=positive, default=1, help="average over this many seeds")
+    parser.add_argument(
+        "--seeds", type=positive, default=3, help="average over so many seeds and views"
+    )
     parser.add_argument("--images", type=positive, help="score only the first few of each set")
 
 

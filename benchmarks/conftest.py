@@ -14,7 +14,7 @@ ROUNDS = {1 << 20: 5, 1 << 24: 2}
 
 
 def pytest_addoption(parser):
-    parser.addoption("--data", type=Path, help="a data folder with the Prague mosaics")
+    parser.addoption("--data", type=Path, help="a data folder of labelled sets")
     parser.addoption("--shrink", type=int, default=1, help="divide sizes by this, and run once")
 
 

@@ -2,19 +2,22 @@
 
 from collections.abc import Callable
 from functools import partial
+from statistics import median
 from typing import NamedTuple
 
 from benchmarks.markdown import NOTHING, figure, table
-from benchmarks.segmenters import BASELINE
+from benchmarks.segmenters import BASELINE, PIXEL_PEER
 from benchmarks.tables import (
+    BANDS,
     FILE_SIDES,
     ONE_WORKER,
-    PRAGUE,
-    PRAGUE_TILED,
+    PIXEL_CLASSES,
+    SCALES,
     STARTS,
     USUAL,
     Timing,
     file_row,
+    scale_row,
     square,
 )
 
@@ -49,25 +52,51 @@ def _against_baseline(method: str, row: str, floor: float | None, target: float)
     return Goal(f"{method}: times the speed of {BASELINE}; {row}", value, floor, target)
 
 
+def _on_scenes(
+    ours: str, peer: str, side: int, which: str, floor: float | None, target: float
+) -> Goal:
+    def value(cases: Cases) -> float:
+        rows = [
+            row for row, column in cases if column == ours and row.endswith(f", {square(side)}")
+        ]
+        ratios = [_ratio("rate", (row, ours), (row, peer), cases) for row in rows]
+        if not ratios:
+            raise KeyError(ours)
+        return min(ratios) if which == "worst" else median(ratios)
+
+    title = f"{ours}: times the speed of {peer}; {which} scene, {square(side)}"
+    return Goal(title, value, floor, target)
+
+
+def _bands(cases: Cases) -> float:
+    few, many = (f"{count} bands" for count in BANDS)
+    return max(_ratio("seconds", (row, many), (row, few), cases) for row in map(scale_row, SCALES))
+
+
 def _start(command: str) -> Goal:
     return Goal(f"{command}: seconds", lambda cases: cases[command, ""].seconds, None, 0.3, True)
 
 
 SPEED = (
-    _against_baseline("hybrid", PRAGUE_TILED, 5, 10),
-    _against_baseline("hybrid", PRAGUE, 1, 2),
+    _on_scenes("hybrid", BASELINE, 4096, "worst", 9, 15),
+    _on_scenes("hybrid", BASELINE, 4096, "median", None, 15),
+    _on_scenes("hybrid", BASELINE, 512, "worst", 1.5, 3),
+    _on_scenes("hybrid", BASELINE, 512, "median", 1.5, 3),
+    _on_scenes(PIXEL_CLASSES, PIXEL_PEER, 4096, "worst", 8, 15),
+    Goal(f"hybrid: the time for {BANDS[1]} bands over {BANDS[0]}, worst scale", _bands, 8, 4, True),
     _against_baseline("crf", square(4096), None, 10),
     _against_baseline("mrf-em", square(512), None, 1),
     _against_baseline("mrf-em", square(4096), None, 1),
     Goal(
         "hybrid: times the speed of one worker",
         partial(_ratio, "rate", (USUAL, "hybrid"), (ONE_WORKER, "hybrid")),
-        target=1.6,
+        floor=1.4,
+        target=1.7,
     ),
     Goal(
         f"GeoTIFF to GeoTIFF: share of the in-memory rate, {square(FILE_SIDES[1])}",
         partial(_ratio, "rate", MIDDLE, (square(FILE_SIDES[1]), "hybrid")),
-        floor=0.5,
+        floor=0.6,
         target=0.8,
     ),
     *map(_start, STARTS),

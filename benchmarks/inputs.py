@@ -25,10 +25,10 @@ def grey(image: Array) -> Array:
     return image.mean(2).round().astype(np.uint8)
 
 
-def eight_bands(image: Array) -> Array:
-    """Eight 12-bit bands, each its own mixture of an RGB image's, with sensor noise."""
+def many_bands(image: Array, count: int) -> Array:
+    """12-bit bands, each its own mixture of an RGB image's, with sensor noise."""
     rng = np.random.default_rng(0)
-    mixtures = 15 * rng.dirichlet(np.ones(3), 8).T.astype(np.float32)
+    mixtures = 15 * rng.dirichlet(np.ones(3), count).T.astype(np.float32)
     bands = (image @ mixtures).astype(np.uint16)
     return bands + rng.integers(64, size=bands.shape, dtype=np.uint16)
 
@@ -39,11 +39,10 @@ def disc(side: int) -> Array:
     return squares[:, None] + squares < 1
 
 
-def tiled(images: list[Array], side: int) -> Array:
-    """A square of equal images, row by row, starting again when they run out."""
-    across = -(-side // len(images[0]))
-    order = np.arange(across**2).reshape(across, across) % len(images)
-    return np.vstack([np.hstack([images[index] for index in row]) for row in order])[:side, :side]
+def mirrored(image: Array, side: int) -> Array:
+    """An image cut or mirrored to a square."""
+    room = [(0, max(0, side - length)) for length in image.shape[:2]]
+    return np.pad(image[:side, :side], room + [(0, 0)] * (image.ndim - 2), "symmetric")
 
 
 def write_geotiff(path: Path, side: int, compress: str = "none") -> None:

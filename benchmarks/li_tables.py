@@ -7,7 +7,6 @@ import argparse
 from dataclasses import replace
 
 import numpy as np
-from gpuseg.methods.crf.survey import Survey
 
 import gpuseg
 from gpuseg import Crf, backends, metrics, scenes
@@ -16,6 +15,7 @@ from gpuseg.base.windows import Window
 from gpuseg.methods.base import Tile
 from gpuseg.methods.crf import pyramid
 from gpuseg.methods.crf.levels import label_top
+from gpuseg.methods.crf.sample import SiteSample
 
 SIZE, EDGES = 256, (96, 160)  # on the block grid of both tables
 GAIN = 4  # feature units to a grey level
@@ -64,11 +64,11 @@ def literal_run(settings: Crf, site: int, constant: float, seed: int) -> tuple[f
     pyramid.fill(grids, Tile(levels, None), Window(0, 0, SIZE, SIZE), backend)
     top = grids[-1]
     top.features[1] = np.square(top.features[1]) // GAIN
-    survey = Survey.draw(top.valid, np.random.default_rng(seed), backend)
+    sample = SiteSample.draw(top.valid, np.random.default_rng(seed), backend)
     [threshold] = label_top(
-        top, survey, replace(settings, max_sweeps=1), seed
+        top, sample, replace(settings, max_sweeps=1), seed
     ).relaxation.pool.threshold
-    level = label_top(top, survey, replace(settings, temperature=GAIN * constant / threshold), seed)
+    level = label_top(top, sample, replace(settings, temperature=GAIN * constant / threshold), seed)
     return len(level.relaxation.history()), *failures(level.labels)
 
 

@@ -94,7 +94,7 @@ def _run_description(part: str, args: argparse.Namespace, load: float) -> str:
         how = f", **at 1/{args.shrink} of the sides**" if args.shrink > 1 else ""
         how += f", **while other programs took {load:.0%} of the cores**" if load > QUIET else ""
     else:
-        how = " with seed 0" if args.seeds == 1 else f" as the mean of {args.seeds} seeds"
+        how = " with seed 0" if args.seeds == 1 else f" as the mean of {args.seeds} seeds and views"
         how += f", **on the first {args.images} of each set**" if args.images else ""
     return f"on {date.today()}{how}: {machine.description()}"
 

@@ -34,7 +34,7 @@ class Peer(NamedTuple):
         return getattr(import_module("benchmarks.peers"), self.function)(image, n_classes, seed)
 
 
-BASELINE = "Gabor + k-means"
+BASELINE, PIXEL_PEER = "Gabor + k-means", "pixel mixture"
 METHODS = {
     "hybrid": Ours("hybrid", False),
     "crf": Ours("crf", False),
@@ -43,6 +43,7 @@ METHODS = {
 OURS = {"hybrid": METHODS["hybrid"], "hybrid, given the count": Ours("hybrid", True), **METHODS}
 PEERS = {
     BASELINE: Peer("gabor_k_means"),
+    PIXEL_PEER: Peer("pixel_mixture"),
     "multiscale + k-means": Peer("multiscale_k_means"),
     "SLIC + merging": Peer("slic_merging"),
     "felzenszwalb": Peer("felzenszwalb"),

@@ -8,7 +8,8 @@ from benchmarks import gpu_speed
 from benchmarks.markdown import NOTHING, figure, pivot, table
 
 USUAL, ONE_WORKER = "RGB", "one worker"
-PRAGUE, PRAGUE_TILED = "Prague mosaics, one at a time", "Prague mosaics, tiled into one image"
+PRAGUE, PIXEL_CLASSES = "Prague mosaics", "hybrid, `scale=1`"
+SCENE_SIDES, SCALES, BANDS = (512, 4096), (1, 2, 4, 8, 16), (3, 26)
 STARTS = {"`import gpuseg`": ("-c", "import gpuseg"), "`gpuseg --help`": ("-m", "gpuseg", "--help")}
 FILE_SIDES = (10362, 16384, 32768)  # the first has a tenth of the last one's pixels
 
@@ -24,6 +25,7 @@ class Timing:
     seconds: float
     memory: int | None  # bytes
     images: int = 1
+    outcome: str = ""  # the classes that were found, and their score
     # Of an operation: the step that calls it, its calls, their bytes, and a copy's seconds.
     user: str = ""
     calls: int = 0
@@ -50,6 +52,14 @@ def square(side: int) -> str:
     return f"{side} x {side}"
 
 
+def scene_row(name: str, side: int) -> str:
+    return f"{name}, {square(side)}"
+
+
+def scale_row(scale: int) -> str:
+    return f"`scale={scale}`"
+
+
 def column(name: str, backend: str) -> str:
     return name if backend == "numpy" else f"{name} on CUDA"
 
@@ -68,6 +78,8 @@ def blocks(cases: list[Timing]) -> dict[str, str]:
         "sizes": (of("sizes"), lambda some: _grid("size", some, _speed)),
         "sizes-memory": (of("sizes"), lambda some: _grid("MB", some, _memory)),
         "prague": (of("prague"), lambda some: _grid("input", some, _speed)),
+        "scenes": (of("scenes"), lambda some: _grid("scene", some, _outcome)),
+        "bands": (of("bands"), lambda some: _grid("2048 x 2048", some, _speed_and_memory)),
         "variations": (of("variations"), lambda some: _grid("case", some, _speed_and_memory)),
         "commands": (of("commands"), _commands),
         "files": (of("files"), _commands),
@@ -83,6 +95,10 @@ def _grid(corner: str, cases: list[Timing], cell: Callable[[Timing], str]) -> st
 
 def _speed(case: Timing) -> str:
     return f"{figure(case.seconds / case.images, 2)} s, {figure(case.rate, 2)} Mpx/s"
+
+
+def _outcome(case: Timing) -> str:
+    return f"{figure(case.seconds, 2)} s, {case.outcome}"
 
 
 def _memory(case: Timing) -> str:

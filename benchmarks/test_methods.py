@@ -8,7 +8,7 @@ import gpuseg
 from benchmarks import inputs
 from benchmarks.inputs import N_CLASSES
 from benchmarks.segmenters import BASELINE, METHODS, PEERS
-from benchmarks.tables import ONE_WORKER, PRAGUE, PRAGUE_TILED, USUAL, column, square
+from benchmarks.tables import ONE_WORKER, PRAGUE, USUAL, column, square
 
 SIDES = (256, 512, 1024, 4096, 16384)
 SIDE = 4096  # of the variations
@@ -18,7 +18,7 @@ PRAGUE_STEP = 5  # every fifth mosaic is timed
 VARIATIONS = {
     USUAL: inputs.scene,
     "grey": lambda side: inputs.grey(inputs.scene(side)),
-    "8 bands of uint16": lambda side: inputs.eight_bands(inputs.scene(side)),
+    "8 bands of uint16": lambda side: inputs.many_bands(inputs.scene(side), 8),
     "few boundaries": partial(inputs.scene, boundaries="few"),
     "many boundaries": partial(inputs.scene, boundaries="many"),
 }
@@ -114,10 +114,3 @@ def test_prague_mosaics(measure, sized, prague, name, backend):
 
     place = "prague", PRAGUE, column(name, backend)
     measure(work, place, len(cases) * side**2, rounds=rounds_for(name), images=len(cases))
-
-
-@pytest.mark.parametrize("name", [*METHODS, BASELINE])
-def test_prague_mosaics_tiled(measure, sized, prague, name, backend):
-    image = inputs.tiled([case.image for case in prague], sized(SIDE))
-    work = partial(segmenter(name, backend), image, max(case.n_classes for case in prague))
-    measure(work, ("prague", PRAGUE_TILED, column(name, backend)), sized(SIDE) ** 2)

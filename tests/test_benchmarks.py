@@ -13,7 +13,7 @@ from PIL import Image
 import gpuseg
 from benchmarks import accuracy, goals, inputs, labelled, markdown, operations, tables
 from benchmarks.machine import ROOT
-from benchmarks.segmenters import BASELINE, METHODS, OURS, PEERS
+from benchmarks.segmenters import BASELINE, METHODS, OURS, PEERS, PIXEL_PEER
 from gpuseg import scenes
 
 PAGES = ("speed.md", "accuracy.md")
@@ -50,7 +50,7 @@ def test_the_report_fills_both_pages_and_keeps_their_prose(tmp_path, data):
     assert [name for name, block in speed.items() if not block] == ["gpu"]
     assert "1/1000 of the sides" in speed["machine"] and np.__version__ in speed["machine"]
     assert all(f"| {name} |" in speed["sizes"] for name in METHODS | PEERS)
-    assert "| `quantise.quantise` | hybrid `predict` | 1 |" in speed["operations"]
+    assert "| `quantise.mixed` | hybrid `predict` | 1 |" in speed["operations"]
     assert "| prague | 100.0 / 100.0 / 100.0 |" in scores["methods"]
     assert all(f"| {name} |" in scores["methods"] + scores["peers"] for name in OURS | PEERS)
     with Image.open(tmp_path / "accuracy-speed.png") as plot:
@@ -61,15 +61,22 @@ def test_every_goal_is_judged_from_the_suites_rows():
     def case(row, column, seconds, pixels=1, megabytes=500):
         return tables.Timing("", row, column, pixels, seconds, megabytes * 10**6)
 
-    rows = (tables.PRAGUE, tables.PRAGUE_TILED, *map(tables.square, (512, 4096, 16384)))
+    rows = (
+        *(tables.scene_row("a", side) for side in tables.SCENE_SIDES),
+        *map(tables.square, (512, 4096, 16384)),
+    )
     cases = [case(row, name, 1) for row in (*rows, tables.USUAL) for name in METHODS]
     cases += [case(row, BASELINE, 4) for row in rows]
     cases += [case(tables.ONE_WORKER, "hybrid", 2), *(case(row, "", 0.4) for row in tables.STARTS)]
     cases += [case(tables.file_row(side), "", side / 10_000) for side in tables.FILE_SIDES]
+    cases += [case(rows[1], tables.PIXEL_CLASSES, 1), case(rows[1], PIXEL_PEER, 20)]
+    cases += [
+        case(tables.scale_row(x), f"{n} bands", n) for x in tables.SCALES for n in tables.BANDS
+    ]
     summary = goals.summary(cases)
     assert "not run" not in summary
-    assert f"{tables.PRAGUE_TILED} | 4.00 | ≥ 5 | ≥ 10 | **floor missed** |" in summary
-    assert f"{tables.PRAGUE} | 4.00 | ≥ 1 | ≥ 2 | met |" in summary
+    assert "worst scene, 4096 x 4096 | 4.00 | ≥ 9 | ≥ 15 | **floor missed** |" in summary
+    assert "worst scene, 512 x 512 | 4.00 | ≥ 1.5 | ≥ 3 | met |" in summary
     assert "`import gpuseg`: seconds | 0.400 | - | ≤ 0.3 | target missed |" in summary
     assert goals.summary([]).count("not run") == len(goals.SPEED + goals.GROWTH)
 

@@ -20,8 +20,8 @@ from gpuseg.methods.hybrid.texture_fit import SeveralCues, ThresholdCues
 Table = dict[str, dict[str, float]]
 
 CELLS = {1: texture_fit.SMALL_CELLS.name, 2: texture_fit.LARGE_CELLS.name}  # by their level's index
-# Mixes of a record's two qualities. On the Rand index alone, pixel classes would leave out lakes and
-# minerals, as they are small.
+# Mixes of a record's two qualities. On the Rand index alone, pixel classes would leave out lakes
+# and minerals, as they are small.
 PIXEL_QUALITY, LEVEL_QUALITY = np.array([[0.55, 0.45], [0.7, 0.3]])
 # An image teaches the level that it is sent to, and this much any other that suits it as well.
 UNSENT, REACH = 0.3, 0.1  # that falls by e for each REACH that the best level is better

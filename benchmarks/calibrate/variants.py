@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from benchmarks import inputs
 from benchmarks.labelled import UNLABELLED, Case
 
 TILED_SIDE = 1536
@@ -33,10 +34,9 @@ def enlarged(case: Case, rng: np.random.Generator, factor: int = 2) -> Case:
     return Case(image, case.truth.repeat(factor, 0).repeat(factor, 1))
 
 
-def tiled(case: Case, rng: np.random.Generator | None = None) -> Case:
+def tiled(case: Case) -> Case:
     """Mirrored again and again, so that it is fitted on patches."""
-    room = [(0, max(0, TILED_SIDE - length)) for length in case.truth.shape]
-    return Case(*(np.pad(x, room + [(0, 0)] * (x.ndim - 2), "symmetric") for x in case))
+    return Case(*(inputs.mirrored(part, TILED_SIDE) for part in case))
 
 
 def fewer_bands(case: Case, rng: np.random.Generator) -> Case:
