@@ -43,8 +43,7 @@ __global__ void denoise(const i16* __restrict__ planes,  // (P, height, width)
         const int(&own)[P] = values[i + 1][1];
         int tenths[P] = {}, given = 0;
 #pragma unroll
-        for (int pair = 0; pair < 4;
-             ++pair) {  // the first four of nine places, and their opposites
+        for (int pair = 0; pair < 4; ++pair) {  // the first four of nine places, with opposites
             const int(&a)[P] = values[i + pair / 3][pair % 3];
             const int(&b)[P] = values[i + 2 - pair / 3][2 - pair % 3];
             int to_a = 0, to_b = 0, apart = 0;
