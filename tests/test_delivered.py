@@ -19,6 +19,7 @@ import gpuseg
 from gpuseg.base.windows import Window
 from gpuseg.cli import main
 from gpuseg.io.band_files import band_names
+from gpuseg.io.readers import cache, chunked, encoded
 from gpuseg.io.writers import geopackage
 
 IMAGE = gpuseg.scenes.mosaic((96, 120), 2)[0] * np.uint16(40) + np.uint16(1)
@@ -43,6 +44,7 @@ def test_band_files_give_the_labels_of_one_tiff(bands):
     assert_array_equal(read_labels(Path("a.tif")), gpuseg.segment(IMAGE))
     assert list(read_table(Path("a.csv"))[0])[-3:] == ["mean_B02", "mean_B03", "mean_B04"]
     model = gpuseg.fit(gpuseg.open(bands), 2)
+    assert_array_equal(model.predict(bands), model.predict(IMAGE))
     shuffled = pickle.loads(pickle.dumps(gpuseg.open(bands[::-1])))
     assert_array_equal(model.predict(shuffled), model.predict(IMAGE))
     assert_array_equal(gpuseg.open(bands, bands=["b04", 1]), IMAGE[..., [2, 0]])
@@ -140,6 +142,22 @@ def test_a_file_cut_short_is_an_error(driver):
     path.write_bytes(path.read_bytes()[:-3000])
     with pytest.raises(OSError, match="cut short"):
         np.asarray(gpuseg.open(path))
+
+
+def test_jpeg_2000_is_decoded_once_however_small_the_cache(monkeypatch):
+    monkeypatch.setattr(cache, "BUDGET", 10_000), monkeypatch.setattr(cache, "SPARE_DISK", 0)
+    monkeypatch.setattr(chunked, "TILE_BYTES", 1000)
+    exact = {"reversible": True, "quality": 100, "blockxsize": 32, "blockysize": 32}
+    image = gpuseg.open(save(Path("a.jp2"), IMAGE, driver="JP2OpenJPEG", **exact))
+    assert_array_equal(image, IMAGE)
+    monkeypatch.setattr(encoded.EncodedRaster, "decode", None)
+    assert_array_equal(image, IMAGE)
+
+
+def test_a_large_read_is_shared_among_threads(monkeypatch):
+    monkeypatch.setattr(chunked, "SHARED_BYTES", 0), monkeypatch.setattr(chunked, "TILE_BYTES", 99)
+    save_scene("a.tif", IMAGE, tiled=True, blockxsize=16, blockysize=16, compress="deflate")
+    assert_array_equal(gpuseg.open("a.tif"), IMAGE)
 
 
 def test_netcdf_times_are_planes_and_hdf5_variables_are_bands():

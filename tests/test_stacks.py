@@ -106,6 +106,13 @@ def test_a_file_keeps_its_axes_and_voxel_size(ct, labels, name, capsys):
         assert (int(row["pixels"]), float(row["volume_um3"])) == (count, count * 0.75)
 
 
+def test_a_voxel_size_can_be_given(ct):
+    stack = gpuseg.open("ct.tif", pixel_size="20nm, 0.1um")
+    assert (stack.georeference.pixel_size, stack.axes[0].step) == ((0.02, 0.02), 0.1)
+    with pytest.raises(ValueError, match="'0,5um'"):
+        gpuseg.open("ct.tif", pixel_size="0,5um")
+
+
 def test_a_stacks_regions_are_numbered_through_its_planes(ct):
     gpuseg.write("a.npy", TRUTH, like="ct.tif", regions="r.tif", polygons="p.json", overlay="o.png")
     assert_array_equal(np.load("a.npy"), TRUTH)

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import dask.array as da
 import numpy as np
+import PIL.Image
 import pytest
 import rasterio.shutil
 import shapely
@@ -126,6 +127,14 @@ def test_a_label_file_on_another_grid_is_aligned():
     assert_array_equal(drawn("h.tif", "in.tif")[0], HINTS)
 
 
+def test_painted_colours_are_named():
+    colours = np.uint8([(9, 9, 9, 0), (0, 0, 255, 255), (10, 200, 0, 255), (255, 0, 0, 255)])
+    PIL.Image.fromarray(colours[HINTS]).save("h.png")
+    found, names = drawn("h.png")
+    assert names == {1: "#0000ff", 2: "#0ac800", 3: "#ff0000"}
+    assert_array_equal(found, HINTS)
+
+
 def test_large_hints_are_thinned_and_a_small_class_is_not():
     hints = np.ones((1200, 2100), np.uint8)
     hints[5, :9] = 2
@@ -232,6 +241,22 @@ def test_confidence_is_the_same_in_an_array_and_a_file(options):
     assert_array_equal(read_labels(Path("sure.tif")), sure)
     with dataset("sure.tif") as file:
         assert file.colorinterp[0].name == "gray"
+
+
+def test_a_cluster_gives_names_and_confidence_too(model):
+    from distributed import LocalCluster
+
+    edited = model.merged([1, 2]).renamed({3: "c"})
+    edited.save("m"), save_shapes("area.gpkg", on_map(BOXES), UTM["crs"])
+    options = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=1, processes=False, **options) as cluster:
+        command = (
+            "segment in.tif --model m --mask area.gpkg -o a.tif --confidence c.tif --csv a.csv"
+        )
+        assert main([*command.split(), "--scheduler", cluster.scheduler_address]) == 0
+    assert_array_equal(read_labels(Path("a.tif")), edited.predict(IMAGE, mask=HINTS))
+    assert_array_equal(read_labels(Path("c.tif")), edited.confidence(IMAGE, mask=HINTS))
+    assert [row["name"] for row in read_table(Path("a.csv"))] == ["", "c"]
 
 
 def test_the_commands_fit_edit_and_apply_hints(capsys):

@@ -12,7 +12,7 @@ from gpuseg.cli import resume
 from gpuseg.cli.inputs import STEM, Input, filled, is_folder, named_files, open_image
 from gpuseg.io import IMAGE_SUFFIXES
 from gpuseg.io.destinations import Inputs, check_apart, check_destinations, folder_of
-from gpuseg.io.outputs import SUFFIXES, Outputs, has_suffix
+from gpuseg.io.outputs import SUFFIXES, ZARR, Outputs, has_suffix
 
 NAMES_IN_A_FOLDER = {
     "labels": f"{STEM}.tif",
@@ -68,7 +68,7 @@ def _template(text: str, kind: str, several: bool) -> str:
     """Turn a folder into a name with `{stem}`, and refuse one name for several images."""
     path = Path(text)
     names_a_file = has_suffix(path, *SUFFIXES[kind], *IMAGE_SUFFIXES)
-    if text.endswith(("/", os.sep)) or is_folder(path):
+    if (text.endswith(("/", os.sep)) and not has_suffix(path, ZARR)) or is_folder(path):
         return str(path / NAMES_IN_A_FOLDER[kind])
     if not several or STEM in text:
         return text

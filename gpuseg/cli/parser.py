@@ -142,7 +142,7 @@ def _add_reading(parser: Parser) -> None:
     add("--plane", type=int, metavar="N", help="plane of a stack or series, from 0")
     add("--channel-axis", type=int, metavar="N", help="which axis of a plain array is channels")
     add("--plane-axis", type=int, metavar="N", help="which axis of a plain array is planes")
-    add("--pixel-size", metavar="LENGTH", help="of level 0, such as 25nm, 0.5um or 10m")
+    add("--pixel-size", metavar="LENGTH", help="of level 0, such as 25nm or 10m; voxels: 1um,5um")
     add("--raw", action="store_true", default=None, help="ignore scale and offset tags")
     add("--log", action="store_true", default=None, help="take logarithms first, for radar")
     add(

@@ -54,16 +54,19 @@ def run(args: Namespace) -> int:
     images = inputs.expand(args)
     fingerprint = resume.fingerprint(images, args, options)
     plan = batch.plan(images, args, fingerprint)
+    failed: set[Input] = set()
     if args.hints:
         members = fit.open_members(images, args)
         if not (model := fit.fit_members(members, args, options)):
             return 1
+        failed = set(plan.to_do) - {member.given for member in members}  # and reported
     elif len(images) > 1 and not model:
         messages.notice("each image gets its own classes; `gpuseg fit` and --model share one set")
-    failed = set()
+    run = _Run(args, model, options, fingerprint)
+    results = run.all({one: plan.outputs[one] for one in plan.to_do if one not in failed})
     with (
         unwinding_on_termination(),
-        closing(_Run(args, model, options, fingerprint).all(plan)) as results,
+        closing(results),
     ):
         for image, result in results:
             if isinstance(result, BackendError | ConnectionError):
@@ -118,15 +121,17 @@ class _Run:
     options: dict[str, Any]
     fingerprint: str
 
-    def all(self, plan: batch.Plan) -> Generator[tuple[Input, str | Exception], None, None]:
+    def all(
+        self, jobs: dict[Input, Outputs]
+    ) -> Generator[tuple[Input, str | Exception], None, None]:
         """Each image's summary or error, in order. Small ones are done side by side."""
-        for small, group in groupby(plan.to_do, _is_small):
+        for small, group in groupby(jobs, _is_small):
             images = list(group)
             workers = min(cpu_workers(), len(images)) if small and not self.args.scheduler else 1
 
             def attempt(image: Input, alone: bool = workers == 1) -> tuple[Input, str | Exception]:
                 try:
-                    return image, self._segment(image, plan.outputs[image], alone)
+                    return image, self._segment(image, jobs[image], alone)
                 except Exception as error:
                     return image, error
 

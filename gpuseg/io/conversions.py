@@ -124,6 +124,12 @@ class ColourCodes(Conversion):
         red, green, blue = values.astype(np.uint32).transpose(2, 0, 1)
         return (red | (red ^ green) << 8 | (red ^ blue) << 16)[:, :, None], None
 
+    @staticmethod
+    def name(code: int) -> str:
+        """The colour that a number stands for, as in HTML."""
+        red, green, blue = code.to_bytes(3, "little")
+        return f"#{red:02x}{red ^ green:02x}{red ^ blue:02x}"
+
 
 def _in_any_band(flags: Array) -> Array:
     """As `any(2)`, which is slow when the bands are side by side in memory."""

@@ -77,14 +77,12 @@ def _as_array(data: Any, raw: bool, load: bool = True) -> Any:
     data = data.set_coords({placing.get("grid_mapping", "spatial_ref")} & {*data.data_vars})
     if len(images) == 1 and _named(first, CHANNELS):
         return data[first.name]
-    bands = data[list(images)]
-    for name, one in images.items():
-        bands[name] = (
-            _decoded_variable(one, raw)
-            if load
-            else one.copy(data=np.broadcast_to(False, one.shape))
-        )
-    array = bands.to_dataarray().transpose(..., "variable")
+    largest = data[max(images, key=lambda name: images[name].ndim)]
+    array = largest.copy(data=np.broadcast_to(False, largest.shape))
+    array = array.expand_dims({"variable": list(images)}, -1)
+    if load:
+        bands = {name: _decoded_variable(data[name], raw) for name in images}
+        array = xarray.Dataset(bands).to_dataarray().transpose(*array.dims)
     array.attrs = placing
     return array
 

@@ -1,9 +1,10 @@
-"""Which errors are GDAL's, and the one warning of rasterio's that does not concern us."""
+"""Which errors are GDAL's, and the warnings that do not concern us."""
 
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 from rasterio.errors import NotGeoreferencedWarning
 
@@ -11,10 +12,16 @@ _lock = threading.Lock()
 
 
 @contextmanager
-def georeferencing_optional() -> Iterator[None]:
-    """Open a dataset that may be on no map. Warning filters are global, so threads take turns."""
-    with _lock, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+def ignoring(**warning: Any) -> Iterator[None]:
+    """Filter out one kind of warning. The filters are global, so threads take turns."""
+    with _lock, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", **warning)
         yield
+
+
+def georeferencing_optional() -> AbstractContextManager[None]:
+    """Open a dataset that may be on no map."""
+    return ignoring(category=NotGeoreferencedWarning)
 
 
 def from_gdal(error: Exception) -> bool:

@@ -18,6 +18,7 @@ from gpuseg.base.stacks import axes_of, label_shape, planes_of
 from gpuseg.base.strokes import MAX_STROKE_PIXELS, Strokes
 from gpuseg.base.windows import Window
 from gpuseg.io import labels
+from gpuseg.io.conversions import ColourCodes
 from gpuseg.io.inputs import as_layer
 from gpuseg.io.masks import Layer, on_grid
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 Class: TypeAlias = int | str  # a number, or a tidy name
 # In order of preference. The first is QuPath's.
 USUAL_FIELDS = ("classification", "class", "classname", "label", "category", "landcover", "name")
+GREYS = 255  # an RGB file's codes are its grey values up to this
 THINNING = 3  # odd, so that the pixels that stay do not line up in a block's columns
 
 
@@ -152,6 +154,7 @@ def _pixels(
         codes = np.array([meaning.index(one) for one in given], np.uint8)
         drawn = Rasterised(layer, place or Georeference(), shape, codes)
         planes = [((block, drawn.read(block).values[:, :, 0]) for block in drawn.touched())]
+    painted = getattr(layer, "holds_colours", False)
     found: dict[Class, _Thinned] = defaultdict(_Thinned)
     for plane, tiles in enumerate(planes):
         for window, tile in tiles:
@@ -159,7 +162,8 @@ def _pixels(
             y, x = np.divmod(at, tile.shape[1])
             places, values = (y + window.top + plane * height) * width + x + window.left, tile[y, x]
             for value in np.unique(values).tolist():
-                name = meaning[value] if meaning else classes.add(_whole(value))
+                own = ColourCodes.name(value) if painted and value > GREYS else _whole(value)
+                name = meaning[value] if meaning else classes.add(own)
                 found[name or 0].add(places[values == value])
     return found
 

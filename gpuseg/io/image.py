@@ -12,6 +12,7 @@ from gpuseg.base.arrays import Array
 from gpuseg.base.sources import Pixels, Source
 from gpuseg.base.stacks import Stack
 from gpuseg.base.windows import Window
+from gpuseg.io.conversions import ColourCodes
 from gpuseg.io.georeference import Georeference
 from gpuseg.io.masks import Masks
 from gpuseg.io.readers.raster import Raster, ReadOptions
@@ -43,6 +44,7 @@ class Image(Source):
         self.shape, self.dtype = self._pixels.shape, self._pixels.dtype
         self.path, self.band_names = self._raster.path, self._raster.band_names[: self.shape[2]]
         self.block_shape = self._raster.block_shape  # stored rows and columns that decode together
+        self.holds_colours = isinstance(self._pixels, ColourCodes)  # as one number each
 
     def read(self, window: Window) -> Pixels:
         return self._pixels.read(window)

@@ -32,7 +32,9 @@ def as_source(
     A stack becomes `JoinedPlanes`. `as_tagged` gives the values that a version-1 model was fitted
     on: see `Image.as_tagged`.
     """
-    source = _wrap(path_of(image) or image, channel_axis, plane_axis, as_tagged)
+    if path := path_of(image):
+        image = io.open(path, channel_axis=channel_axis, plane_axis=plane_axis)
+    source = _wrap(image, channel_axis, plane_axis, as_tagged)
     planes, shape = planes_of(source), label_shape(source)
     limits.check_size(*planes[0].shape)
     if mask is None:
@@ -85,19 +87,18 @@ def is_xarray(image: Any) -> bool:
     return _is_a(image, "xarray", "DataArray") or _is_a(image, "xarray", "Dataset")
 
 
-def path_of(image: Any) -> str | os.PathLike[str] | None:
-    """The file to open for an image that is a path, or a Pillow image that stands for one."""
+def path_of(image: Any) -> Any:
+    """What to open for a path, a list of band files or a Pillow image of a file; else None."""
     if _is_a(image, "PIL.Image", "Image"):
         from gpuseg.io.pillow_images import untouched_file
 
         return untouched_file(image)
-    return image if isinstance(image, str | os.PathLike) else None
+    names = image if isinstance(image, list | tuple) and image else [image]
+    return image if all(isinstance(name, str | os.PathLike) for name in names) else None
 
 
 def _wrap(image: Any, channel_axis: int | None, plane_axis: PlaneAxis, as_tagged: bool) -> Source:
     image = adopted(image)
-    if isinstance(image, str | os.PathLike):
-        image = io.open(image, channel_axis=channel_axis, plane_axis=plane_axis)
     if isinstance(image, Source | Stack):
         image = image.as_tagged() if as_tagged and hasattr(image, "as_tagged") else image
         return JoinedPlanes(image) if isinstance(image, Stack) else image

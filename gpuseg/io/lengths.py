@@ -33,3 +33,10 @@ def parse_pixel_size(text: str) -> tuple[float, str]:
         )
     size = float(found[1]) * MICROMETRES[found[2]]
     return (size / 1e6, "metre") if found[2] in MAP_UNITS else (size, "µm")
+
+
+def parse_voxel_size(text: str) -> tuple[tuple[float, str], float | None]:
+    """A pixel size, and in micrometres any distance between planes that follows a comma."""
+    parts = re.split(r"(?<=[^\d\s])\s*,", text, maxsplit=1) if isinstance(text, str) else [text]
+    pixel, *steps = map(parse_pixel_size, parts)
+    return pixel, next((step * (1 if unit == "µm" else 1e6) for step, unit in steps), None)

@@ -26,7 +26,7 @@ from gpuseg.io.conversions import ColourCodes, Decibels, Scaled, WithNodata
 from gpuseg.io.destinations import PathLike, zarr_metadata
 from gpuseg.io.image import Image, ImageStack
 from gpuseg.io.inputs import as_layer
-from gpuseg.io.lengths import parse_pixel_size
+from gpuseg.io.lengths import parse_voxel_size
 from gpuseg.io.masks import Masks
 from gpuseg.io.readers import encoded, gdal, slide, virtual
 from gpuseg.io.readers.band_stack import Part, open_parts
@@ -90,6 +90,7 @@ def open(
         Read the stored numbers, without the file's scale and offset tags.
     pixel_size : str, optional
         The side of a pixel of level 0 with its unit, such as "25nm", in place of the file's own.
+        The distance between a stack's planes may follow, as in "0.5um,2um".
 
     Raises OSError for a missing or damaged file, and ValueError for options that do not suit it.
     """
@@ -108,7 +109,7 @@ def open(
         bool(log),
         bool(skip_glass),
         bool(raw),
-        None if pixel_size is None else parse_pixel_size(pixel_size),
+        *(() if pixel_size is None else parse_voxel_size(pixel_size)),
     )
     files = _local(path) if isinstance(path, str | os.PathLike) else tuple(map(_local, path))
     found = _open_rasters(files, options)
@@ -231,6 +232,8 @@ def _open(
         place, shape = place.transposed(), shape[::-1]
     if options.pixel_size:
         place = place.with_pixel_size(*options.pixel_size)
+    if options.plane_step:
+        axes = tuple(a._replace(step=options.plane_step) if a.name == "Z" else a for a in axes)
     images = []
     for index, mask in enumerate(masks.on_planes(place, (*sizes(axes), *shape), len(rasters))):
         raster, notices = rasters[index], first.notices

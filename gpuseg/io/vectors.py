@@ -12,6 +12,7 @@ from rasterio.crs import CRS
 from gpuseg.base.arrays import Array
 from gpuseg.base.notices import ImageNotice
 from gpuseg.io.extras import needing
+from gpuseg.io.gdal_errors import ignoring
 from gpuseg.io.readers.raster import damaged
 
 with needing("vectors", "a vector file"):
@@ -44,7 +45,7 @@ def read(path: Path) -> Features:
     path = path.absolute()
     try:
         content, stated = _checked(path)
-        with warnings.catch_warnings(action="ignore"):  # GDAL's remarks on what it has put right
+        with ignoring(module="pyogrio"):  # GDAL's remarks on what it has put right
             layers = {
                 n: name for n, (name, kind) in enumerate(pyogrio.list_layers(content)) if kind
             }

@@ -32,6 +32,7 @@ class ReadOptions:
     skip_glass: bool = False
     raw: bool = False
     pixel_size: tuple[float, str] | None = None  # at level 0, and its unit
+    plane_step: float | None = None  # along Z, in micrometres
     stored: bool = False  # whether to give values as stored: palette indices, white as 0
     trust_alpha: bool = False  # whether a band tagged as alpha is that, whatever it holds
 

@@ -1,6 +1,5 @@
 """A GeoPackage with one polygon for each region, through pyogrio."""
 
-import warnings
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 from rasterio.crs import CRS
 
 from gpuseg.io.extras import needing
+from gpuseg.io.gdal_errors import ignoring
 from gpuseg.io.writers.polygons import Polygon
 
 with needing("vectors", "a GeoPackage"):
@@ -29,8 +29,7 @@ def write(path: Path, polygons: Iterable[Polygon], crs: CRS | None) -> None:
         fields = list(batch[0].properties) if batch else []
         columns = [np.array([one.properties[field] for one in batch]) for field in fields]
         try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "'crs' was not provided")
+            with ignoring(message="'crs' was not provided"):
                 pyogrio.raw.write(
                     path,
                     np.array(shapes, object),
