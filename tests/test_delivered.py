@@ -205,6 +205,14 @@ def test_a_vrt_may_only_arrange_local_rasters(old, new, message):
         gpuseg.open("a.vrt")
 
 
+def test_a_vrts_bands_may_differ_in_type():
+    rasterio.shutil.copy(save_scene("in.tif", IMAGE), "a.vrt", driver="VRT")
+    Path("a.vrt").write_text(
+        Path("a.vrt").read_text().replace('"UInt16" band="2', '"Float32" band="2')
+    )
+    assert_array_equal(gpuseg.open("a.vrt"), np.float32(IMAGE), strict=True)
+
+
 def test_a_warped_vrt_is_read():
     with (
         dataset(save_scene("in.tif", IMAGE, **UTM)) as file,

@@ -162,8 +162,8 @@ def _pixels(
             y, x = np.divmod(at, tile.shape[1])
             places, values = (y + window.top + plane * height) * width + x + window.left, tile[y, x]
             for value in np.unique(values).tolist():
-                own = ColourCodes.name(value) if painted and value > GREYS else _whole(value)
-                name = meaning[value] if meaning else classes.add(own)
+                given_as = ColourCodes.name(value) if painted and value > GREYS else _whole(value)
+                name = meaning[value] if meaning else classes.add(given_as)
                 found[name or 0].add(places[values == value])
     return found
 

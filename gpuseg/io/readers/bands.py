@@ -68,7 +68,9 @@ class Bands:
     ) -> None:
         kinds = dataset.colorinterp * pages
         structure = dataset.tags(ns="IMAGE_STRUCTURE") | dataset.tags(1, ns="IMAGE_STRUCTURE")
-        self.stored = np.dtype(dataset.dtypes[0].replace("complex_int16", "complex64"))
+        self.stored = np.result_type(
+            *{t.replace("complex_int16", "complex64") for t in dataset.dtypes}
+        )
         self.white = (1 << int(structure.get("NBITS", 8 * self.stored.itemsize))) - 1
         # GDAL gives min-is-white images a made-up palette of 8 bits, which would lose depth.
         white_is_zero = structure.get("MINISWHITE") == "YES"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from math import prod
 from pathlib import Path
@@ -69,11 +70,9 @@ def open_dataset(main: Dataset, format: str, options: ReadOptions) -> "EncodedRa
     options.check_level(len(levels))
     layout = Layout(format, main, [levels[options.level][1]], tuple(shape for shape, _ in levels))
     with gdal.session(main.path), main.open() as dataset:
-        count, dtypes, envi = dataset.count, {*dataset.dtypes}, dataset.tags(ns="ENVI")
-    if len(dtypes) != 1:
-        raise ValueError(f"{main.path} has bands of {len(dtypes)} types: stack their files instead")
+        count, dtypes, envi = dataset.count, dataset.dtypes, dataset.tags(ns="ENVI")
     if main.driver == "ENVI" and envi.get("file_compression", "0") == "0":  # GDAL would read 0s
-        size = prod(levels[0][0]) * count * np.dtype(dtypes.pop()).itemsize
+        size = prod(levels[0][0]) * count * np.dtype(dtypes[0]).itemsize
         if main.path.stat().st_size < int(envi.get("header_offset", 0)) + size:
             raise damaged(main.path, "it ends before its pixels do")
     if options.plane_axis is not None and count > 1:
@@ -236,7 +235,7 @@ class EncodedRaster(ChunkedRaster):
         parts = []
         for page, group in groupby(bands, lambda band: band // self._count):
             indexes = [band % self._count + 1 for band in group]
-            parts.append(self._with_page(page, lambda d, i=indexes: d.read(i, window=area)))
+            parts.append(self._with_page(page, partial(_read_bands, indexes, area)))
             if self._checksums and (checksums := self._checksums[page]):
                 checksums.verify(window, [index - 1 for index in indexes], parts[-1])
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
@@ -246,6 +245,14 @@ class EncodedRaster(ChunkedRaster):
             if (*dataset.shape, dataset.count) != (*self.shape[:2], self._count):
                 raise damaged(self.path, "it has changed size since it was opened")
             return read(dataset)
+
+
+def _read_bands(indexes: list[int], area: rasterio.windows.Window, dataset: DatasetReader) -> Array:
+    """A VRT's bands may differ in type, and rasterio reads those only one by one."""
+    if len({*dataset.dtypes}) == 1:
+        return dataset.read(indexes, window=area)
+    dtype = np.result_type(*dataset.dtypes)
+    return np.stack([dataset.read(index, window=area) for index in indexes], dtype=dtype)
 
 
 def _sample(dataset: DatasetReader, band: int) -> Array:
