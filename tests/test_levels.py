@@ -117,6 +117,6 @@ def test_a_mosaic_that_is_fitted_on_patches_scores_as_it_does_whole():
     cases = [Case(*scenes.mosaic((512, 512), 4 + seed, rng=seed)) for seed in range(4)]
     whole, tiled = (
         np.mean([score(gpuseg.segment(image), truth).accuracy for image, truth in some])
-        for some in (cases, [variants.tiled(case) for case in cases])
+        for some in (cases, [variants.tiled(case, True) for case in cases])
     )
     assert tiled > whole - 0.01

@@ -11,56 +11,44 @@ from benchmarks.calibrate.records import Choices
 from benchmarks.calibrate.regression import padded
 from gpuseg.base.arrays import Array
 from gpuseg.methods.hybrid.merges import PairCues
-from gpuseg.methods.hybrid.texture_fit import margins
+from gpuseg.methods.hybrid.stopping import History, ThresholdCues, margins
 
-SIGNS = PairCues(1, 1, 1, -1, 1, 1, 1, 1, -1)  # a cue may only count in the way that it means
-ORDER_RIDGE = 0.01
-UNIT = 1.5  # the spread of evidence among the pairs at one step
-PRIOR = 0.002  # holds the weights near those
-SOFTNESS = 0.5  # of the threshold while it is fitted
-STARTS = (
-    range(-12, 12),
-    (0, 0.5, 1),
-    (0, 2),
-    (0,),
-)  # its weights are searched from the best of these
+# A cue may only count in the way that it means.
+SIGNS = *PairCues(1, 1, 1, -1, 1, 1, 1, 1, -1), *ThresholdCues(0, 1, -1, 0, 0, 0)
+SOFTNESS = 0.25  # of the threshold while it is fitted
+# The threshold's weights are searched from the best of these.
+STARTS = ThresholdCues(range(-12, 12), (0, 0.5, 1), (0, -4), (0, 2), (0,), (0,))
 STEP = 0.1  # the optimiser's first; a longer one may land where no merge passes, and stay
 NEGLIGIBLE = 0.003  # of the greatest weight
 
 
-def fit(choices: Sequence[Choices], weights: Array) -> list[Array]:
-    """The weights of `PairCues` and `ThresholdCues` that stop at the best labellings."""
+def fit(choices: Sequence[Choices], weights: Array, order: Array, ridge: float) -> list[Array]:
+    """The weights of `PairCues` and `ThresholdCues` that stop at the best labellings.
+
+    `ridge` holds the first near those that `order` the merges.
+    """
     weights = weights * [one.qualities[-1, 0] < 1 for one in choices]  # one class is decided apart
     used = np.flatnonzero(weights > NEGLIGIBLE * weights.max())
     choices, weights = [choices[index] for index in used], weights[used] / weights[used].sum()
-    prior, cues = _order(choices, weights), padded([one.cues for one in choices])
-    counts = padded([one.counts for one in choices], np.nan)
-    sampled = np.array([[one.sampled] for one in choices])
+    fields = zip(*(one.cues for one in choices), strict=True)
+    stacked = History(*(padded(list(map(np.atleast_1d, field)), np.nan) for field in fields))
     qualities = padded([one.qualities[:-1, 0] for one in choices])
 
     def loss(both: Array, softness: float = SOFTNESS) -> float:
-        merge, threshold = np.split(both, [len(prior)])
-        evidence = np.where(np.isnan(counts), np.nan, cues @ merge)
-        odds = np.nan_to_num(margins(evidence, counts, sampled, threshold) / softness, nan=-np.inf)
+        evidence, threshold = np.split(both, [len(order)])
+        odds = np.nan_to_num(margins(stacked, evidence, threshold) / softness, nan=-np.inf)
         stops = special.expit(odds - np.minimum(0, odds.max(1, keepdims=True) - 2))
         stops[:, 1:] *= np.cumprod(1 - stops, 1)[:, :-1]
         expected = (stops * qualities).sum(1) / stops.sum(1)
-        return PRIOR * np.square(merge - prior).sum() - weights @ expected
+        return ridge * np.square(evidence - order).sum() - weights @ expected
 
-    found = min((np.r_[prior, threshold] for threshold in product(*STARTS)), key=loss)
-    limits = regression.bounds([*SIGNS, 0, 1, 1, 0])
+    found = min((np.r_[order, threshold] for threshold in product(*STARTS)), key=loss) / STEP
     for softness in (2 * SOFTNESS, SOFTNESS):
-        result = optimize.minimize(
-            lambda x, soft=softness: loss(STEP * x, soft), found / STEP, bounds=limits, tol=1e-7
-        )
-        found = STEP * result.x
-    return np.split(found, [len(prior)])
-
-
-def _order(choices: Sequence[Choices], weights: Array) -> Array:
-    """The weights under which the pair with the least evidence is the most alike in truth."""
-    pairs = padded([step for one in choices for step in one.pairs], np.nan)
-    weights = np.repeat(weights, [len(one.pairs) for one in choices])
-    cues = -np.nan_to_num(pairs[..., :-1])
-    found = regression.choice(cues, -pairs[..., -1], weights, ORDER_RIDGE, SIGNS)
-    return found * UNIT / np.nanmean(np.nanstd(pairs[..., :-1] @ found, axis=1))
+        found = optimize.minimize(
+            lambda x, soft: loss(STEP * x, soft),
+            found,
+            softness,
+            bounds=regression.bounds(SIGNS),
+            tol=1e-7,
+        ).x
+    return np.split(STEP * found, [len(order)])

@@ -26,6 +26,9 @@ from gpuseg.methods.hybrid.features import CELL
 from gpuseg.methods.hybrid.pixel_classes import PixelClasses, coloured, denoised
 from gpuseg.methods.hybrid.scene import Scene, draw
 from gpuseg.methods.hybrid.texture_classes import TextureClasses
+from gpuseg.methods.hybrid.level_cues import LevelCues
+from gpuseg.methods.hybrid.patchwork import PatchworkCues
+from gpuseg.methods.hybrid.stopping import History
 from gpuseg.pipeline.sample import ImageSampler
 
 SCORED = 8000  # pixels of an image
@@ -35,21 +38,17 @@ CENTRES = 12  # are tried at least, and otherwise as many as the fit tries
 class Choices(NamedTuple):
     """The counts of one level. A quality is a pair, as `_Scorer.quality` gives it."""
 
-    cues: Array  # (n, d): of each candidate, or of the merge after each labelling but the last
+    cues: Array | History  # (n, d) for each candidate of pixel classes, or the merges of cells
     qualities: Array  # (n, 2), or (n + 1, 2) for the labellings of cells
     gain: Array  # of the finished labels over the quality of the present choice
-    counts: Array = np.empty(0)  # the classes before each merge
-    cells: int = 0
-    sampled: bool = False  # whether they lie in patches
-    patchwork: Array = np.zeros(len(patchwork.PatchworkCues._fields))
-    pairs: Sequence[Array] = ()  # at each step (m, d + 1): cues, and how far the truths differ
+    patchwork: PatchworkCues | None = None
 
 
 class Record(NamedTuple):
     set: str
     published: bool
     weight: float
-    cues: Array  # of the level
+    cues: LevelCues
     levels: list[Choices]  # in the order of `level.levels`
 
 
@@ -61,17 +60,17 @@ def scene_of(image: Array, seed: int) -> Scene:
     )
 
 
-def record(example: Example, seed: int) -> Record | None:
+def record(example: Example) -> Record | None:
     """Fit an image at every level, unless its patches are not the ones that were first drawn."""
-    scene = scene_of(example.case.image, seed)
+    scene = scene_of(example.case.image, example.seed)
     if scene.first.side and (scene.surrounds or scene.scale != CELL):
         return None
-    scorer = _Scorer(scene, example.case.truth)
+    scorer, cues = _Scorer(scene, example.case.truth), level_cues.measure(scene)
     levels = [
-        _textures(scene, one, scorer) if one.recipe else _pixels(scene, scorer)
+        _textures(scene, cues, one, scorer) if one.recipe else _pixels(scene, scorer)
         for one in level.levels(scene)
     ]
-    return Record(*example[:3], np.array(level_cues.measure(scene)), levels)
+    return Record(*example[:3], cues, levels)
 
 
 class _Scorer:
@@ -137,29 +136,10 @@ def _pixels(scene: Scene, scorer: _Scorer) -> Choices:
     return Choices(np.array([one.cues for one in found]), np.array(qualities), gain)
 
 
-def _textures(scene: Scene, chosen: level.Level, scorer: _Scorer) -> Choices:
-    assert chosen.recipe
-    merged = texture_fit.fit(scene, chosen.recipe, chosen.cell, Hybrid.proposals)
-    labels = [scorer.cells(step.labels, chosen.cell) for step in merged.steps]
-    qualities = np.array([scorer.quality(one) for one in labels])
-    gain = scorer.finished(merged.classes(None, 0)) - qualities[merged.cut(0)]
-    steps, pairs = merged.steps[:-1], []
-    for step, found in zip(steps, labels, strict=False):
-        table = np.pad(scorer.table(found), ((0, 256), (0, 0)))
-        shares = table[step.pairs] + 1e-6
-        shares /= shares.sum(2, keepdims=True)
-        pairs.append(np.c_[step.cues, np.abs(shares[:, 0] - shares[:, 1]).sum(1) / 2])
-    lumped = np.array(patchwork.cues(merged, scene.seed))
-    if not steps:
-        return Choices(np.empty((0, 0)), qualities, gain, patchwork=lumped)
-    cues, counts = zip(*((step.cues[0], len(step.moments)) for step in steps), strict=True)
-    return Choices(
-        np.array(cues),
-        qualities,
-        gain,
-        np.array(counts),
-        merged.grid.known.sum(),
-        bool(scene.first.side),
-        lumped,
-        pairs,
+def _textures(scene: Scene, cues: LevelCues, chosen: level.Level, scorer: _Scorer) -> Choices:
+    merged = texture_fit.fit(scene, cues, *chosen, Hybrid.proposals)
+    qualities = np.array(
+        [scorer.quality(scorer.cells(x.labels, chosen.cell)) for x in merged.steps]
     )
+    gain = scorer.finished(merged.classes(None, 0)) - qualities[merged.cut(0)]
+    return Choices(merged.history, qualities, gain, patchwork.cues(merged))

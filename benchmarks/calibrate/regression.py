@@ -7,6 +7,8 @@ from scipy import optimize, special
 
 from gpuseg.base.arrays import Array
 
+TIE = 0.03  # options this close in quality are about as good
+
 
 def padded(rows: Sequence[Array], fill: float = 0) -> Array:
     """Stack arrays whose first axes differ in length."""
@@ -35,18 +37,30 @@ def choice(
     spread = np.sqrt(weights @ np.square((cues - middle) * offered[..., None]).mean(1)) + 1e-9
     cues, qualities = (cues - middle) / spread, np.nan_to_num(qualities)
 
+    best = np.where(offered, qualities, -np.inf)
+    stakes = weights * (best.max(1) - np.where(offered, qualities, np.inf).min(1))
+    targets = stakes[:, None] * special.softmax(best / TIE, 1)
+
+    def cross_entropy(w: Array) -> tuple[float, Array]:
+        logs = special.log_softmax(np.where(offered, cues @ w, -1e9), 1)
+        slopes = np.tensordot(stakes[:, None] * np.exp(logs) - targets, cues, 2)
+        return ridge * w @ w - (targets * logs).sum(), 2 * ridge * w + slopes
+
     def loss(w: Array) -> tuple[float, Array]:
         chances = special.softmax(np.where(offered, cues @ w, -np.inf), 1)
         expected = (chances * qualities).sum(1)
         slopes = weights[:, None] * chances * (qualities - expected[:, None])
         return ridge * w @ w - weights @ expected, 2 * ridge * w - np.tensordot(slopes, cues, 2)
 
-    return (
-        optimize.minimize(
-            loss, 0 * spread, jac=True, method="L-BFGS-B", bounds=bounds(signs) or None
+    found = np.zeros(len(spread))
+    for each in (
+        cross_entropy,
+        loss,
+    ):  # the first is convex, and starts the second in its best valley
+        found = optimize.minimize(
+            each, found, jac=True, method="L-BFGS-B", bounds=bounds(signs) or None
         ).x
-        / spread
-    )
+    return found / spread
 
 
 def which(

@@ -7,14 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks import labelled
+from benchmarks.accuracy import VIEWS
 from benchmarks.calibrate import generated, variants
 from benchmarks.labelled import Case
 
 EVEN = "even textures"  # they teach when to answer "one texture", but not which level to choose
+STEADY = (*labelled.MOSAICS, "own mosaics", "plots", "faint", "drawings")  # the others drift
 PER_SET = 48  # images and variants; a small set has more variants of each image
 VARIANT_WEIGHT = 0.5  # against an image as it was published
-TILED, TILED_WEIGHT = 12, 0.4  # images of a set that are also fitted on patches, and their weight
-MOSAIC_WEIGHT = 3  # their truth is exact, and a point there is dearer
+TILED, TILED_WEIGHT = 16, 0.7  # images of a set that are also fitted on patches, and their weight
+MOSAIC_WEIGHT, FULL_SET = 5, 40  # their truth is exact, and a point there is dearer
 GENERATED: dict[str, tuple[Callable[[int], Case], int, float]] = {  # with a count and a weight
     "phases": (generated.phases, 30, 0.7),
     "plots": (generated.plots, 30, 0.7),
@@ -26,7 +28,7 @@ GENERATED: dict[str, tuple[Callable[[int], Case], int, float]] = {  # with a cou
     "noise": (generated.noise, 40, 1),
     "blanks": (generated.blank, 20, 0.4),
     "faint": (generated.faint, 16, 0.4),
-    "own mosaics": (generated.mosaic, 40, 1),
+    "own mosaics": (generated.mosaic, 60, 2),
     EVEN: (generated.swatch, 40, 0.6),
 }
 REAL_VARIANTS = (variants.cropped, variants.halved, variants.mounted, variants.fewer_bands)
@@ -38,15 +40,19 @@ class Example(NamedTuple):
     published: bool  # whether it is an image of its set as it stands
     weight: float
     case: Case
+    seed: int = 0
 
 
 def examples(data: Path) -> Iterator[Example]:
-    """Every set weighs about the same, however many images it has."""
+    """Every real set weighs the same, however many images it has."""
     rng = np.random.default_rng(0)
     for name in labelled.MOSAICS + labelled.REAL:
         cases, mosaics = list(labelled.cases(data, name)), name in labelled.MOSAICS
-        weight = MOSAIC_WEIGHT if mosaics else 1
-        yield from (Example(name, True, weight / len(cases), case) for case in cases)
+        weight = MOSAIC_WEIGHT * min(1, len(cases) / FULL_SET) ** 0.5 if mosaics else 1
+        for seed, view in enumerate(VIEWS):
+            seen = (Case(*(np.ascontiguousarray(view(x)) for x in case)) for case in cases)
+            share = weight / len(cases) / len(VIEWS)
+            yield from (Example(name, True, share, case, seed) for case in seen)
         kinds = MOSAIC_VARIANTS if mosaics else (*REAL_VARIANTS, variants.enlarged)
         tries = [(case, kind) for case in cases for kind in kinds]
         chosen = rng.permutation(len(tries))[: max(len(cases) // 2, PER_SET - len(cases))]
@@ -58,11 +64,11 @@ def examples(data: Path) -> Iterator[Example]:
     for name, (make, count, weight) in GENERATED.items():
         cases = list(map(make, range(count)))
         yield from (Example(name, True, weight / count, case) for case in cases)
-        yield from _tiled(name, weight, cases[: TILED if name == EVEN else TILED // 3])
+        yield from _tiled(name, weight, cases[: TILED if name == EVEN else TILED // 4])
 
 
 def _tiled(name: str, weight: float, cases: list[Case]) -> Iterator[Example]:
     for case in cases[:: 1 + (len(cases) - 1) // TILED]:
         if case.image[0, 0].size <= 10:  # a hyperspectral one would take gigabytes
             share = TILED_WEIGHT * weight / min(len(cases), TILED)
-            yield Example(name, False, share, variants.tiled(case))
+            yield Example(name, False, share, variants.tiled(case, name in STEADY))

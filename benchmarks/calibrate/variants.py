@@ -34,9 +34,10 @@ def enlarged(case: Case, rng: np.random.Generator, factor: int = 2) -> Case:
     return Case(image, case.truth.repeat(factor, 0).repeat(factor, 1))
 
 
-def tiled(case: Case) -> Case:
-    """Mirrored again and again, so that it is fitted on patches."""
-    return Case(*(inputs.mirrored(part, TILED_SIDE) for part in case))
+def tiled(case: Case, repeated: bool) -> Case:
+    """Repeated or else mirrored, so that it is fitted on patches."""
+    parts = (np.tile(x, (3, 3, 1)[: x.ndim]) if repeated else x for x in case)
+    return Case(*(inputs.mirrored(part, TILED_SIDE) for part in parts))
 
 
 def fewer_bands(case: Case, rng: np.random.Generator) -> Case:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuseg.methods import scale
-from gpuseg.methods.hybrid import calibration, level_cues
+from gpuseg.methods.hybrid import calibration
 from gpuseg.methods.hybrid.features import CELL
+from gpuseg.methods.hybrid.level_cues import LevelCues
 from gpuseg.methods.hybrid.scene import Scene
 from gpuseg.methods.hybrid.texture_fit import LARGE_CELLS, SMALL_CELLS, Recipe
 
@@ -30,13 +31,11 @@ def levels(scene: Scene) -> list[Level]:
     return [PIXELS, Level(SMALL_CELLS, small), Level(LARGE_CELLS, scene.scale)]
 
 
-def choose(scene: Scene) -> Level:
-    """The likeliest level, or the one that the scale which was asked for stands for."""
-    if scene.asked == 1:
-        return PIXELS
+def choose(scene: Scene, cues: LevelCues) -> Level:
+    """The likeliest level, or the one that a scale of 2 or more which was asked for stands for."""
     if scene.asked:
         cell = 1 << round(log2(scene.asked))
         return Level(LARGE_CELLS if cell >= min(CELL, scene.scale) else SMALL_CELLS, cell)
-    cues, offered = level_cues.measure(scene), levels(scene)
-    odds = [calibration.weights(f"{one.name} level", cues._fields) @ cues for one in offered[1:]]
+    offered, table = levels(scene), calibration.table()
+    odds = [calibration.weigh(table, f"{one.name} level", cues) for one in offered[1:]]
     return offered[np.argmax([0, *odds])]

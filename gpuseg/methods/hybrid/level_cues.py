@@ -34,6 +34,8 @@ class LevelCues(NamedTuple):
     locality: float  # the variance within blocks against the image's
     evenness: float  # of steps of 1: high for noise, low for flat areas with edges
     busy_evenness: float  # of steps of 2
+    grey: float  # 1 if it has no hues
+    fine_growth: float  # of contrast from steps of 1 to 2
 
 
 def measure(scene: Scene) -> LevelCues:
@@ -54,6 +56,8 @@ def measure(scene: Scene) -> LevelCues:
         locality=np.log(variance @ busy / total),
         evenness=evenness[0].mean(),
         busy_evenness=evenness[1] @ busy,
+        grey=squares[:, 1:].var((0, 2, 3)).sum() < 1,
+        fine_growth=growth[0].mean(),
     )
 
 

@@ -33,12 +33,11 @@ class PairCues(NamedTuple):
 
 
 class Step(NamedTuple):
-    """A labelling of the sample's cells, and the pairs that might be merged next."""
+    """A labelling of the sample's cells."""
 
     labels: Array  # (h, w) uint8 from 0, on the backend
     moments: Array
-    pairs: Array  # (n, 2), the one that is merged first; none in the last step
-    cues: Array  # (n, len(PairCues))
+    cues: Array  # the `PairCues` of the pair that is most alike, and merged next; none at the end
 
 
 def merge_all(mixture: Mixture, weights: Array, wanted: int) -> list[Step]:
@@ -52,7 +51,7 @@ def merge_all(mixture: Mixture, weights: Array, wanted: int) -> list[Step]:
     while True:
         pairs, cues = _candidates(mixture.totals, mixture.noise, mixture.grid.period)
         order = np.argsort(cues @ weights, kind="stable")
-        steps.append(Step(mixture.labels, mixture.totals.moments, pairs[order], cues[order]))
+        steps.append(Step(mixture.labels, mixture.totals.moments, cues[order[:1]].ravel()))
         if not len(pairs):
             return steps
         evidence, spare = cues[order] @ weights, len(mixture) - max(SINGLY, wanted)

@@ -17,6 +17,7 @@ from gpuseg.methods.hybrid import (
     pixel_sample,
     texture_fit,
 )
+from gpuseg.methods.hybrid import level_cues
 from gpuseg.methods.hybrid.classifier import HybridClassifier
 from gpuseg.methods.hybrid.pixel_classes import PixelClasses
 from gpuseg.methods.hybrid.pixel_sample import PixelSample
@@ -99,10 +100,13 @@ class Hybrid(Fittable):
                 "For coarser textures, read a coarser level of the image"
             )
         scene = Scene.of(sampler, request)
-        recipe, cell = level.choose(scene)
+        if scene.asked == 1:
+            return scene, pixel_sample.draw(scene)
+        cues = level_cues.measure(scene)
+        recipe, cell = level.choose(scene, cues)
         if recipe:
             textured = scene.without(odd_colours.find(scene))
-            merged = texture_fit.fit(textured, recipe, cell, self.proposals)
-            if scene.asked or not patchwork.is_patchwork(merged, scene.seed):
+            merged = texture_fit.fit(textured, cues, recipe, cell, self.proposals)
+            if scene.asked or not patchwork.is_patchwork(merged):
                 return textured, merged
         return scene, pixel_sample.draw(scene)

@@ -19,17 +19,17 @@ class PatchworkCues(NamedTuple):
     constant: float
     share: float  # that this class has
     coarse: float  # the share that it has between its cells, rather than within them
+    area: float  # its share of the cells
 
 
-def is_patchwork(merged: TextureFit, seed: int) -> bool:
+def is_patchwork(merged: TextureFit) -> bool:
     """Whether pixel classes would describe the image better."""
-    found = cues(merged, seed)
-    return bool(calibration.weights("patchwork", found._fields) @ found > 0)
+    return calibration.weigh(calibration.table(), "patchwork", cues(merged)) > 0
 
 
-def cues(merged: TextureFit, seed: int) -> PatchworkCues:
+def cues(merged: TextureFit) -> PatchworkCues:
     """Measure the classes at the usual cut, away from their boundaries."""
-    grid, pyramid, rng = merged.grid, merged.grid.pyramid, np.random.default_rng(seed)
+    grid, pyramid, rng = merged.grid, merged.grid.pyramid, np.random.default_rng(merged.seed)
     backend, cell = pyramid.backend, pyramid.scale
     labels = backend.download(merged.steps[merged.cut(0)].labels)
     inner = grid.known & ~on_boundary(labels)
@@ -44,4 +44,6 @@ def cues(merged: TextureFit, seed: int) -> PatchworkCues:
     coarse = np.bincount(classes, np.square(means - centres[classes]).sum(1)) - fine / PIXELS
     left = (fine + coarse).sum()
     most = (fine + coarse).argmax()
-    return PatchworkCues(1, (fine + coarse)[most] / left, coarse[most] / left)
+    return PatchworkCues(
+        1, (fine + coarse)[most] / left, coarse[most] / left, sizes[most] / sizes.sum()
+    )

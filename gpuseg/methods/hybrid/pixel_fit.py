@@ -41,7 +41,7 @@ class Candidate(NamedTuple):
     def score(self, detail: float = 0) -> float:
         """The log odds, up to a constant, that these are the right classes."""
         cues = self.cues._replace(residual=self.cues.residual * np.exp(detail))
-        return float(calibration.weights("pixel count", cues._fields) @ cues)
+        return calibration.weigh(calibration.table(), "pixel count", cues)
 
 
 def fit(sample: PixelSample, count: int | None, detail: float) -> PixelClasses:

@@ -8,53 +8,26 @@ import numpy as np
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.claims import Claims
 from gpuseg.base.operands.texture import Projection
-from gpuseg.methods.hybrid import calibration, merges, projection, proposals, selection, stages
+from gpuseg.methods.hybrid import (
+    calibration,
+    merges,
+    projection,
+    proposals,
+    selection,
+    stages,
+    stopping,
+)
 from gpuseg.methods.hybrid.cells import CellGrid
-from gpuseg.methods.hybrid.merges import AMPLE_CELLS, PairCues, Step
+from gpuseg.methods.hybrid.level_cues import LevelCues
+from gpuseg.methods.hybrid.merges import PairCues, Step
 from gpuseg.methods.hybrid.mixture import Mixture
 from gpuseg.methods.hybrid.scene import Scene
 from gpuseg.methods.hybrid.smoothing import Smoothing
+from gpuseg.methods.hybrid.stopping import History
 from gpuseg.methods.hybrid.texture_classes import TextureClasses
 
 SPARE_PROPOSALS = 8  # beyond twice the number of classes asked for
 CROWDED, MAX_DOUBLED = 0.6, 48  # if this share of the proposals are classes, others shared one
-STRONGEST = 3  # merges that show how far apart an image's classes are
-DETAIL = 4  # steps of evidence to one of the `detail` setting
-
-
-class ThresholdCues(NamedTuple):
-    """What the evidence needed to keep two classes apart depends on."""
-
-    constant: float
-    strongest: Array  # the mean evidence of the STRONGEST merges
-    classes: Array  # the log of their number before the merge
-    sampled: Array  # 1 if the cells lie in patches, which hide most borders
-
-
-class SeveralCues(NamedTuple):
-    """Whether an image has several textures at all."""
-
-    constant: float
-    evidence: float  # of the strongest merge, whose own cues are the next two
-    distance: float
-    sharpness: float
-    cells: float  # the log of their number, up to AMPLE_CELLS
-    sampled: float
-    asked: float  # 1 if textures were asked for, and 0 if the image's own cues spoke for them
-
-    @classmethod
-    def of(cls, cues: Array, evidence: Array, cells: int, sampled: bool, asked: bool) -> Self:
-        """From the `PairCues` and the evidence of every merge, of which there must be one."""
-        pair = PairCues(*cues[evidence.argmax()])
-        return cls(
-            1,
-            evidence.max(),
-            pair.distance,
-            pair.sharpness,
-            np.log(min(cells, AMPLE_CELLS)),
-            sampled,
-            asked,
-        )
 
 
 class Recipe(NamedTuple):
@@ -79,39 +52,45 @@ class TextureFit:
     projection: Projection
     noise: Array  # (D, D): the least covariance of a class
     steps: list[Step]
-    evidence: Array  # the log odds, up to a constant, that each merge joins different classes
+    history: History
     seed: int
-    asked: bool  # whether a scale was given
 
     @classmethod
-    def of(cls, recipe: Recipe, scene: Scene, cell: int, count: int) -> Self:
+    def of(cls, recipe: Recipe, scene: Scene, cues: LevelCues, cell: int, count: int) -> Self:
         """Start from `count` proposals."""
-        (grid, blocks), seed = scene.cells(cell), scene.seed
-        backend, basis = grid.pyramid.backend, np.eye(len(grid.features), dtype=np.float32)
+        (grid, blocks), backend = scene.cells(cell), scene.backend
+        basis = np.eye(len(grid.features), dtype=np.float32)
         basis = basis if recipe.directed else projection.bases(grid)[0]
         axes = projection.learn(blocks, basis, recipe.dimensions).weights
         rounded, noise = projection.rounded(blocks, axes)
         grid = replace(grid, features=backend.texture.project(grid.features, rounded))
         voters = np.tensordot(axes.astype(np.float32), blocks.features, 1)
-        labels = proposals.propose(voters, blocks.known, count, seed, backend)
-        weights = calibration.weights(f"{recipe.name} merge", PairCues._fields)
-        steps = merges.merge_all(Mixture(grid, noise, labels), weights, scene.wanted or 1)
-        evidence = np.array([step.cues[0] @ weights for step in steps[:-1]])
-        return cls(recipe, grid, rounded, noise, steps, evidence, seed, bool(scene.asked))
+        labels = proposals.propose(voters, blocks.known, count, scene.seed, backend)
+        order = calibration.weights(calibration.table(), f"{recipe.name} order", PairCues)
+        steps = merges.merge_all(Mixture(grid, noise, labels), order, scene.wanted or 1)
+        history = History(
+            np.array([step.cues for step in steps[:-1]]),
+            np.array([len(step.moments) for step in steps[:-1]]),
+            np.count_nonzero(grid.known),
+            bool(grid.sample.side),
+            bool(cues.grey),
+            cues.fine_growth,
+            bool(scene.asked),
+        )
+        return cls(recipe, grid, rounded, noise, steps, history, scene.seed)
+
+    @property
+    def evidence(self) -> Array:
+        """The log odds that each merge joins different classes."""
+        if len(self.steps) == 1:
+            return np.zeros(0)
+        return stopping.margins(
+            self.history, *stopping.rule(self.history, self.recipe.name, calibration.table())
+        )
 
     def cut(self, detail: float) -> int:
-        """The index of the first step whose merge would join two real classes, or the last."""
-        steps, name = self.steps[:-1], self.recipe.name
-        if not steps:
-            return 0
-        merged, cells = np.array([step.cues[0] for step in steps]), self.grid.known.sum()
-        sampled = bool(self.grid.sample.side)
-        several = SeveralCues.of(merged, self.evidence, cells, sampled, self.asked)
-        if calibration.weights(f"{name} several", several._fields) @ several + DETAIL * detail < 0:
-            return len(steps)
-        weights = calibration.weights(f"{name} threshold", ThresholdCues._fields)
-        counts = np.array([len(step.moments) for step in steps])
-        return first_real(margins(self.evidence, counts, sampled, weights) + DETAIL * detail)
+        """The index of the step to keep."""
+        return stopping.cut(self.history, self.recipe.name, detail, calibration.table())
 
     def classes(self, count: int | None, detail: float) -> TextureClasses:
         """`count` classes, or those at the cut, with a model of each at every finer size."""
@@ -134,12 +113,12 @@ class TextureFit:
         return TextureClasses(cell, len(pyramid.steps), *parts, none, none)
 
 
-def fit(scene: Scene, recipe: Recipe, cell: int, proposed: int) -> TextureFit:
+def fit(scene: Scene, cues: LevelCues, recipe: Recipe, cell: int, proposed: int) -> TextureFit:
     """Merge from too many proposals, and start again with more if they were not too many."""
     wanted = scene.wanted
     count = max(round(recipe.proposals * proposed), 2 * wanted + SPARE_PROPOSALS if wanted else 2)
     while True:
-        found = TextureFit.of(recipe, scene, cell, count)
+        found = TextureFit.of(recipe, scene, cues, cell, count)
         if (
             wanted
             or 2 * count > MAX_DOUBLED
@@ -147,18 +126,3 @@ def fit(scene: Scene, recipe: Recipe, cell: int, proposed: int) -> TextureFit:
         ):
             return found
         count *= 2
-
-
-def margins(evidence: Array, counts: Array, sampled: Array, weights: Array) -> Array:
-    """How far the evidence (..., n) of merges among so many classes passes the threshold.
-
-    NaN stands for no merge.
-    """
-    strongest = -np.nanmean(np.sort(-evidence)[..., :STRONGEST], -1, keepdims=True)
-    cues = ThresholdCues(1, strongest, np.log(counts), sampled)
-    return evidence - sum(weight * cue for weight, cue in zip(weights, cues, strict=True))
-
-
-def first_real(margins: Array) -> int:
-    """The first merge that passes the threshold, or else the one that comes nearest."""
-    return int(np.argmax(margins >= min(0, margins.max())))

@@ -1,0 +1,114 @@
+"""Where to stop in a sequence of merges of texture classes."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gpuseg.base.arrays import Array
+from gpuseg.methods.hybrid.calibration import Table, weigh, weights
+from gpuseg.methods.hybrid.merges import AMPLE_CELLS, PairCues
+
+STRONGEST = 3  # merges that show how far apart an image's classes are
+DETAIL = 4  # steps of evidence to one of the `detail` setting
+DRIFTING = "drifting textures"  # which are parted on stronger evidence than steady ones
+
+
+class History(NamedTuple):
+    """One merge of each step, and what else bears on them. Several images' may be stacked."""
+
+    cues: Array  # (n, d): `PairCues`, or NaN for no merge
+    counts: Array  # (n,): the classes before each
+    cells: int
+    sampled: bool  # whether the cells lie in patches, which hide most borders
+    grey: bool
+    fine_growth: float  # as in `LevelCues`
+    asked: bool  # whether a scale was given, or the image's own cues spoke for textures
+
+
+class ThresholdCues(NamedTuple):
+    """What the evidence needed to keep two classes apart depends on."""
+
+    constant: float
+    strongest: Array  # the mean evidence of the STRONGEST merges
+    sharpness: Array  # and their mean sharpness
+    classes: Array  # the log of their number before the merge
+    sampled: bool
+    grey: bool
+
+
+class SeveralCues(NamedTuple):
+    """Whether an image has several textures at all."""
+
+    constant: float
+    evidence: float  # of the strongest merge, whose own cues are the next two
+    distance: float
+    sharpness: float
+    cells: float  # the log of their number, up to AMPLE_CELLS
+    sampled: float
+    asked: float
+
+    @classmethod
+    def of(cls, history: History, order: Array) -> Self:
+        best = history.cues[(history.cues @ order).argmax()]
+        pair, cells = PairCues(*best), np.log(min(history.cells, AMPLE_CELLS))
+        return cls(
+            1, best @ order, pair.distance, pair.sharpness, cells, history.sampled, history.asked
+        )
+
+
+class DriftCues(NamedTuple):
+    """Whether textures change from place to place, as in nature, or are steady, as in a mosaic."""
+
+    constant: float
+    evidence: float  # the mean of the STRONGEST merges, as are the next two
+    contrast: float
+    sharpness: float
+    fine_growth: float
+    grey: float
+
+    @classmethod
+    def of(cls, history: History, order: Array) -> Self:
+        mean = history.cues[np.argsort(history.cues @ order)[-STRONGEST:]].mean(0)
+        pair = PairCues(*mean)
+        return cls(
+            1, mean @ order, pair.contrast, pair.sharpness, history.fine_growth, history.grey
+        )
+
+
+def cut(history: History, level: str, detail: float, table: Table) -> int:
+    """The index of the first merge that would join two real classes, or the number of merges."""
+    if not len(history.counts):
+        return 0
+    several = SeveralCues.of(history, weights(table, f"{level} order", PairCues))
+    if weigh(table, f"{level} several", several) + DETAIL * detail < 0:
+        return len(history.counts)
+    return first_real(margins(history, *rule(history, level, table)) + DETAIL * detail)
+
+
+def rule(history: History, level: str, table: Table) -> tuple[Array, Array]:
+    """The weights of the evidence and of its threshold. A level may have a second pair."""
+    if f"{level} drift" in table:
+        drift = DriftCues.of(history, weights(table, f"{level} order", PairCues))
+        level = DRIFTING if weigh(table, f"{level} drift", drift) > 0 else level
+    return weights(table, f"{level} evidence", PairCues), weights(
+        table, f"{level} threshold", ThresholdCues
+    )
+
+
+def margins(history: History, evidence_weights: Array, threshold_weights: Array) -> Array:
+    """How far the evidence of each merge passes the threshold."""
+    evidence = history.cues @ evidence_weights
+    top = np.argsort(-evidence)[..., :STRONGEST]
+    strongest, sharpness = (
+        np.nanmean(np.take_along_axis(values, top, -1), -1, keepdims=True)
+        for values in (evidence, PairCues(*np.moveaxis(history.cues, -1, 0)).sharpness)
+    )
+    cues = ThresholdCues(
+        1, strongest, sharpness, np.log(history.counts), history.sampled, history.grey
+    )
+    return evidence - sum(w * cue for w, cue in zip(threshold_weights, cues, strict=True))
+
+
+def first_real(margins: Array) -> int:
+    """The first merge that passes the threshold, or else the one that comes nearest."""
+    return int(np.argmax(margins >= min(0, margins.max())))
