@@ -46,7 +46,7 @@ def fit(parts: Iterable[Part], mixing: Array, scale: int, request: Request) -> H
     costs = np.tensordot(trust, _verdicts(every, classes, unlabelled), 1)
     priors = _priors(costs, points.weights[unlabelled])
     if textures:
-        beliefs = weights.softmin(costs + priors[:, None] + _remoteness(points, cell))
+        beliefs = weights.softmin(costs + priors[:, None] / PRIOR_POWER + _remoteness(points, cell))
         classes[1:] = [
             level.classes(own + _adopted(level, own, beliefs, unlabelled))
             for level, own in zip(textures, moments[1:], strict=True)
