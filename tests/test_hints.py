@@ -9,6 +9,7 @@ from strategies import cases
 from test_properties import seeded
 
 import gpuseg
+from benchmarks import hints as benchmark
 from gpuseg import backends, scenes
 from gpuseg.base.sources import ArraySource, MaskedSource, Pixels, Source
 from gpuseg.base.strokes import InvalidClassError, Strokes
@@ -252,3 +253,17 @@ def test_any_image_and_hints_give_labels_that_tiles_do_not_change(data):
     assert labels.max() <= hints.max()
     tile = data.draw(st.integers(max(case.shape) // 4 + 1, max(case.shape)))
     assert_array_equal(gpuseg.segment(image, tile=tile, **options), labels)
+
+
+def test_hints_beat_the_forest_on_a_benchmark_mosaic():
+    image, truth = scenes.mosaic((160, 160), 3, rng=1)
+    case = [(image, truth - 1, benchmark.drawn_on(truth - 1, 0))]
+    assert benchmark.mean_iou(benchmark.ours, case) > max(
+        90, benchmark.mean_iou(benchmark.forest, case)
+    )
+
+
+@pytest.mark.parametrize(("name", "floor"), [("brain", 68), ("sandstone", 76), ("land-cover", 60)])
+def test_public_sets_keep_their_scores(shared, name, floor):
+    cases = benchmark.hinted_cases(shared / "data", name, 0)
+    assert benchmark.mean_iou(benchmark.ours, cases) > floor
