@@ -24,17 +24,16 @@ import gpuseg
 from benchmarks import labelled, markdown
 from gpuseg import scenes
 from gpuseg.base.arrays import Array
-from gpuseg.methods.hints import fit, levels, mixtures, weights
+from gpuseg.methods.hints import fit, levels, weights
 
 STROKES, LENGTH, DEPTH = 3, 40, 4  # of a class; in pixels; and how far inside it they keep
 MIN_SHARE = 0.005  # of an image, for a class to get strokes
 TURNS = (0, 0.5, -0.5, 1, -1, 1.6, -1.6, 3.1)  # that a stroke tries in turn, to stay inside
 FOREST_PLANES = 5
 TUNED = {  # each of these is tried at half and at one and a half times its value
-    fit: ("PRIOR_POWER", "ADOPTED", "NEARNESS"),
+    fit: ("PRIOR_POWER", "NEARNESS", "SCANT", "AMPLE"),
     levels: ("COLOUR_LIMIT",),
-    mixtures: ("MIN_GAP",),
-    weights: ("STIFFNESS", "PLAIN_ERROR"),
+    weights: ("PLAIN_ERROR",),
 }
 
 Segmenter = Callable[[Array, Array], Array]
@@ -59,7 +58,7 @@ def forest(image: Array, hints: Array) -> Array:
     return trees.fit(responses[drawn], hints.flat[drawn]).predict(responses).reshape(hints.shape)
 
 
-def drawn_on(truth: Array, seed: int) -> Array:
+def drawn_on(truth: Array, seed: int, count: int = STROKES) -> Array:
     """Hints, the class plus 1, along wandering strokes 3 pixels wide inside each class."""
     rng, hints = np.random.default_rng(seed), np.zeros(truth.shape, np.uint8)
     length = min(LENGTH, min(truth.shape) // 8)
@@ -68,7 +67,7 @@ def drawn_on(truth: Array, seed: int) -> Array:
         if inside.sum() >= MIN_SHARE * truth.size:
             depth, line = ndimage.distance_transform_edt(inside), np.zeros_like(inside)
             room = depth >= min(DEPTH, np.median(depth[inside]))
-            for start in rng.choice(np.argwhere(room), STROKES):
+            for start in rng.choice(np.argwhere(room), count):
                 for pixel in _walk(room, start, length, rng):
                     line[pixel] = True
             hints[(ndimage.binary_dilation(line) & inside)[1:-1, 1:-1]] = value + 1
@@ -85,10 +84,12 @@ def _walk(room: Array, place: Array, length: int, rng: np.random.Generator) -> I
             place, heading = steps[free[0]], angles[free[0]] + rng.normal(0, 0.1)
 
 
-def hinted_cases(data: Path | None, name: str, seed: int) -> list[tuple[Array, Array, Array]]:
+def hinted_cases(
+    data: Path | None, name: str, seed: int, count: int = STROKES
+) -> list[tuple[Array, Array, Array]]:
     """Each image of a set that has two classes to hint, with its truth and its strokes."""
     numbered = enumerate(labelled.cases(data, name), seed)
-    drawn = [(*case, drawn_on(case.truth, number)) for number, case in numbered]
+    drawn = [(*case, drawn_on(case.truth, number, count)) for number, case in numbered]
     return [case for case in drawn if len(np.unique(case[2])) > 2]
 
 
@@ -107,7 +108,7 @@ def accuracy(args: argparse.Namespace) -> None:
     segmenters, real = {"gpuseg": ours} | ({"forest": forest} if args.forest else {}), []
     print(markdown.table(["mean IoU", *segmenters]))
     for name in args.sets or labelled.set_names(args.data):
-        cases = hinted_cases(args.data, name, args.seed)
+        cases = hinted_cases(args.data, name, args.seed, args.strokes)
         row = [mean_iou(segment, cases) for segment in segmenters.values()]
         real += [row] if name in labelled.REAL else []
         print(markdown.row([name, *map(markdown.figure, row)]), flush=True)
@@ -116,7 +117,10 @@ def accuracy(args: argparse.Namespace) -> None:
 
 
 def tune(args: argparse.Namespace) -> None:
-    sets = [hinted_cases(args.data, name, args.seed) for name in args.sets or labelled.REAL]
+    sets = [
+        hinted_cases(args.data, name, args.seed, args.strokes)
+        for name in args.sets or labelled.REAL
+    ]
 
     def score() -> str:
         return markdown.figure(np.mean([mean_iou(ours, cases) for cases in sets]), 4)
@@ -124,9 +128,16 @@ def tune(args: argparse.Namespace) -> None:
     print(markdown.table(["setting", "mean IoU"], [["as it is", score()]]))
     for module, names in TUNED.items():
         for name in names:
-            for value in getattr(module, name) * np.array([0.5, 1.5]):
-                with patch.object(module, name, float(value)):
-                    print(markdown.row([f"{name} = {value:g}", score()]), flush=True)
+            for value in _varied(getattr(module, name)):
+                with patch.object(module, name, value):
+                    print(markdown.row([f"{name} = {value}", score()]), flush=True)
+
+
+def _varied(setting: float | fit.Caution) -> list:
+    if isinstance(setting, float):
+        return [setting / 2, setting * 1.5]
+    fields = setting._asdict().items()
+    return [setting._replace(**{name: v}) for name, value in fields for v in _varied(float(value))]
 
 
 def speed(args: argparse.Namespace) -> None:
@@ -151,7 +162,7 @@ def confidence(args: argparse.Namespace) -> None:
     """The share of the errors that lies in the least sure tenth of each image's pixels."""
     print(markdown.table(["set", "method", "errors, %", "in the tenth, mean of images", "of all"]))
     for name in args.sets or ["prague"]:
-        cases = hinted_cases(args.data, name, args.seed)
+        cases = hinted_cases(args.data, name, args.seed, args.strokes)
         for method in ("hybrid", "mrf-em", "hints"):
             caught, errors, pixels = np.transpose([_doubted(method, *case) for case in cases])
             shares = errors / pixels, caught / errors.clip(1), caught.sum() / errors.sum()
@@ -180,6 +191,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--data", type=Path, help="a folder of labelled sets")
     parser.add_argument("--forest", action="store_true", help="score the forest too")
     parser.add_argument("--seed", type=int, default=0, help="of the first image's strokes")
+    parser.add_argument("--strokes", type=int, default=STROKES, help="of each class")
     parser.add_argument("--sides", type=int, nargs="+", default=[1024, 2048])
     args = parser.parse_intermixed_args(argv)
     commands[args.command](args)

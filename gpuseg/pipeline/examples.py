@@ -15,7 +15,7 @@ from gpuseg.pipeline.sample import RAW_BYTES
 
 BLOCK = 64  # strokes are read in aligned squares of this side
 MIN_BLOCKS = 3  # that a class may use, however many classes there are
-PER_CLASS, MAX_EXAMPLES = 400, 6400
+PER_CLASS, MAX_EXAMPLES = 1000, 9600
 RETRIES = 3  # rounds of choosing blocks in place of those whose strokes are invalid
 SEARCH_BLOCKS = 256  # read at a time, in search of a class's first valid pixel
 IMAGE_PITCH = 2 * MAX_SIDE  # rows from one image to the next, in the plane that holds them all

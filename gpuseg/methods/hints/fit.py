@@ -1,6 +1,7 @@
 """Learn the classes at each level from the strokes, and then how far to believe each level."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -14,16 +15,28 @@ from gpuseg.methods.hints import classifier, features, levels, mixtures, weights
 from gpuseg.methods.hints.classifier import HintsClassifier, Texture
 from gpuseg.methods.hints.levels import Level, PixelLevel, TextureLevel
 from gpuseg.methods.hints.sample import UNLABELLED, Described, Part, Points
+from gpuseg.methods.scale import USUAL_CELL
 
-FOLDS = 3
 # A class's cost falls with this power of its share. With 1, the largest would swallow the rest.
 PRIOR_POWER, LEAST_SHARE = 0.55, 0.005
 # Unlabelled points are adopted by the class that the levels and the nearest strokes agree on.
-ADOPTED = 1.0  # their weight in a class, against that of its strokes
 NEARNESS = 0.8  # nats for each e-fold of the distance from a class's strokes
 NEAR, FAR = 0.5, 32  # in cells: distances count between these
 ANCHORS = 32  # points of each class that distances are measured from
 MIN_ADOPTED = 10  # with this many points, they count half
+
+
+class Caution(NamedTuple):
+    """The settings that depend on how much of the classes the strokes show."""
+
+    folds: float  # of the cross-validation
+    stiffness: float  # of the pull towards the levels' usual weights
+    gap: float  # between two looks of a class, in deviations within them
+    adopted: float  # the weight of a class's adopted points, against that of its strokes
+
+
+SCANT, AMPLE = Caution(3, 0.2, 5, 1), Caution(7, 0.04, 3, 0.3)
+SCANT_CELLS, AMPLE_CELLS = 30, 150  # that the strokes of the median class touch
 
 
 def fit(parts: Iterable[Part], mixing: Array, scale: int, request: Request) -> HintsClassifier:
@@ -33,13 +46,14 @@ def fit(parts: Iterable[Part], mixing: Array, scale: int, request: Request) -> H
         Described.of(p, mixing, scale, request.seed, backend) for p in parts if len(p.points.pixels)
     ]
     points = Points.joined([part.points for part in described])
-    pixels = PixelLevel(described, points.classes, scale, backend)
+    caution = _caution(points, max(cell, USUAL_CELL))
+    pixels = PixelLevel(described, points.classes, scale, caution.gap, backend)
     textures = [
-        TextureLevel(described, points.classes, index, site, backend)
+        TextureLevel(described, points.classes, index, site, caution.gap, backend)
         for index, site in enumerate((cell // 2, cell) if scale > 1 else ())
     ]
     every, unlabelled = [pixels, *textures], points.classes == UNLABELLED
-    trust = _cross_validated(every, points)
+    trust = _cross_validated(every, points, caution)
 
     moments = [level.moments(np.ones(len(level.labelled))) for level in every]
     classes = [level.classes(own) for level, own in zip(every, moments, strict=True)]
@@ -48,7 +62,7 @@ def fit(parts: Iterable[Part], mixing: Array, scale: int, request: Request) -> H
     if textures:
         beliefs = weights.softmin(costs + priors[:, None] / PRIOR_POWER + _remoteness(points, cell))
         classes[1:] = [
-            level.classes(own + _adopted(level, own, beliefs, unlabelled))
+            level.classes(own + caution.adopted * _adopted(level, own, beliefs, unlabelled))
             for level, own in zip(textures, moments[1:], strict=True)
         ]
 
@@ -67,32 +81,44 @@ def fit(parts: Iterable[Part], mixing: Array, scale: int, request: Request) -> H
     )
 
 
+def _caution(points: Points, cell: int) -> Caution:
+    touched = np.column_stack([points.classes, points.places])[points.classes != UNLABELLED]
+    cells = np.unique(touched.astype(np.int64) // [1, cell, cell], axis=0)
+    median = np.median(np.bincount(cells[:, 0]))
+    share = np.interp(np.log(median), np.log([SCANT_CELLS, AMPLE_CELLS]), (0, 1))
+    return Caution(*np.add(SCANT, share * np.subtract(AMPLE, SCANT)).tolist())
+
+
 def _verdicts(every: list[Level], classes: list[Mixtures], chosen: Array) -> Array:
     pairs = zip(every, classes, strict=True)
     return np.concatenate([level.verdicts(fitted, chosen) for level, fitted in pairs])
 
 
-def _cross_validated(every: list[Level], points: Points) -> Array:
+def _cross_validated(every: list[Level], points: Points, caution: Caution) -> Array:
     """The weights (V,) of the levels' verdicts that best predict strokes left out of a fit."""
     usual = np.array([weight for level in every for weight in level.recipe.weights])
-    folds, labelled = _folds(points), points.classes != UNLABELLED
+    folds, labelled = _folds(points, round(caution.folds)), points.classes != UNLABELLED
     verdicts, truth = [], []
     for fold in np.unique(folds[folds >= 0]):
         held = folds == fold
         classes = [level.classes(level.moments(1.0 * ~held[labelled])) for level in every]
         verdicts.append(_verdicts(every, classes, held))
         truth.append(points.classes[held])
-    return weights.fit(np.concatenate(verdicts, 2), np.hstack(truth), usual) if truth else usual
+    return (
+        weights.fit(np.concatenate(verdicts, 2), np.hstack(truth), usual, caution.stiffness)
+        if truth
+        else usual
+    )
 
 
-def _folds(points: Points) -> Array:
+def _folds(points: Points, count: int) -> Array:
     """Cut each class's points into groups that lie apart. A lone point, like the rest, gets -1."""
     folds = np.full(len(points.classes), -1)
     for k in range(points.classes.max() + 1):
         places = points.places[points.classes == k]
         if len(places) > 1:
-            centres = places[spread_out(places, FOLDS)]
-            folds[points.classes == k] = (cdist(places, centres).argmin(1) + k) % FOLDS
+            centres = places[spread_out(places, count)]
+            folds[points.classes == k] = (cdist(places, centres).argmin(1) + k) % count
     return folds
 
 
@@ -130,5 +156,5 @@ def _adopted(level: Level, moments: Array, beliefs: Array, unlabelled: Array) ->
     sizes = moments[:, -1, -1]
     distances = k_means.relative_distances(values, moments[:, -1, :-1] / sizes[:, None])
     members = np.where(classes[:, None] == owners, distances, np.inf).argmin(1)
-    rates = ADOPTED * sizes / (np.bincount(members, sure, len(owners)) + MIN_ADOPTED)
+    rates = sizes / (np.bincount(members, sure, len(owners)) + MIN_ADOPTED)
     return mixtures.moments_of(values, members, sure * rates[members], len(owners))

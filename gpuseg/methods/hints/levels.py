@@ -41,10 +41,12 @@ CELLS = Recipe(Shrinkage(own=0.5, image=0.75), 5, (0.05, 0.55), 24)
 class Level(ABC):
     """Points are those of all the parts, in turn."""
 
-    def __init__(self, values: Array, classes: Array, scatter: Scatter, recipe: Recipe) -> None:
+    def __init__(
+        self, values: Array, classes: Array, scatter: Scatter, recipe: Recipe, gap: float
+    ) -> None:
         self.values, self.scatter, self.recipe = values, scatter, recipe
         self.labelled = np.flatnonzero(classes != UNLABELLED)
-        self.looks = Looks.find(values[self.labelled], classes[self.labelled], scatter)
+        self.looks = Looks.find(values[self.labelled], classes[self.labelled], scatter, gap)
 
     def moments(self, weights: Array) -> Array:
         """Each component's moments, with `weights` for the labelled points."""
@@ -65,7 +67,7 @@ class PixelLevel(Level):
     """Its one verdict comes from a pixel's denoised colour."""
 
     def __init__(
-        self, parts: list[Described], classes: Array, scale: int, backend: Backend
+        self, parts: list[Described], classes: Array, scale: int, gap: float, backend: Backend
     ) -> None:
         squares = backend.xp.concatenate([part.squares for part in parts], 2)
         (count, side), middle = squares.shape[:2], squares.shape[1] // 2
@@ -75,7 +77,9 @@ class PixelLevel(Level):
         self.colours, self.backend = smooth[:, middle, middle::side].copy(), backend
         differences = (cross[:, 0] - cross[:, 1]).T[:: 1 + len(classes) // MAX_PAIRS] / 2**0.5
         scatter = Scatter(_within(differences), RIDGE * np.eye(count))
-        super().__init__(backend.download(self.colours).T.astype(float), classes, scatter, PIXELS)
+        super().__init__(
+            backend.download(self.colours).T.astype(float), classes, scatter, PIXELS, gap
+        )
 
     def verdicts(self, classes: Mixtures, chosen: Array) -> Array:
         costs = self.backend.gaussians.class_costs(self.colours, classes.components)
@@ -87,7 +91,13 @@ class TextureLevel(Level):
     """Its two verdicts come from the sites round a pixel, and from their surroundings."""
 
     def __init__(
-        self, parts: list[Described], classes: Array, index: int, site: int, backend: Backend
+        self,
+        parts: list[Described],
+        classes: Array,
+        index: int,
+        site: int,
+        gap: float,
+        backend: Backend,
     ) -> None:
         self.pixels, self.site, self.backend = [p.points.pixels for p in parts], site, backend
         recipe, levels = (HALVES, CELLS)[index], [part.textures[index] for part in parts]
@@ -111,7 +121,7 @@ class TextureLevel(Level):
         ]
         matrix = self.projection.affine()[:, :-1].astype(float)
         scatter = Scatter(matrix @ basis.T @ within @ basis @ matrix.T, noise)
-        super().__init__((matrix @ here).T, classes, scatter, recipe)
+        super().__init__((matrix @ here).T, classes, scatter, recipe, gap)
 
     def verdicts(self, classes: Mixtures, chosen: Array) -> Array:
         found, ends = [], np.cumsum([len(pixels) for pixels in self.pixels])

@@ -14,8 +14,8 @@ from gpuseg.methods.base import stored
 MAX_COMPONENTS = 4  # of a class
 TAIL = 8  # degrees of freedom
 FEW = 10  # with this many examples, a covariance counts half as much as it would with plenty
-MIN_GAP = 5.0  # between two looks of a class, in deviations within them
-MIN_LOOK = 0.015  # the share of a class's examples that makes a look of its own
+MIN_LOOK = 5  # examples make a look of their own, or in a small class MIN_LOOK_SHARE of them
+MIN_LOOK_SHARE = 0.015
 
 
 class Shrinkage(NamedTuple):
@@ -39,17 +39,17 @@ class Looks(NamedTuple):
     owners: Array  # (M,): the class of each component, rising
 
     @classmethod
-    def find(cls, examples: Array, classes: Array, scatter: Scatter) -> "Looks":
-        """Split a class where its examples (n, d) fall into groups with a wide gap between them."""
+    def find(cls, examples: Array, classes: Array, scatter: Scatter, gap: float) -> "Looks":
+        """Split a class where its examples (n, d) fall into groups over `gap` deviations apart."""
         white = examples @ class_models.whitener(scatter.within + scatter.noise).T
         members, owners = np.zeros(len(classes), np.intp), list[int]()
         for k in range(classes.max() + 1):
             groups, done = [np.flatnonzero(classes == k)], list[Array]()
-            least = MIN_LOOK * len(groups[0])
+            least = min(MIN_LOOK, MIN_LOOK_SHARE * len(groups[0]))
             while groups:
                 group = groups.pop(0)
                 room = 1 + len(groups) + len(done) < MAX_COMPONENTS
-                side = _gap(white[group], least) if room else None
+                side = _gap(white[group], least, gap) if room else None
                 if side is None:
                     done.append(group)
                 else:
@@ -60,7 +60,7 @@ class Looks(NamedTuple):
         return cls(members, np.array(owners))
 
 
-def _gap(points: Array, least: float) -> Array | None:
+def _gap(points: Array, least: float, gap: float) -> Array | None:
     """Which points lie on one side of their best cut, if the two sides are far apart."""
     gain, means = k_means._split(points, np.ones(len(points)))
     if gain <= 0:
@@ -72,7 +72,7 @@ def _gap(points: Array, least: float) -> Array | None:
     if min(side.sum(), (~side).sum()) < max(1, least):
         return None
     spread = max(1, (along[side].var() + along[~side].var()) / 2)
-    return side if length**2 > MIN_GAP**2 * spread else None
+    return side if length**2 > gap**2 * spread else None
 
 
 def moments_of(points: Array, members: Array, weights: Array, count: int) -> Array:

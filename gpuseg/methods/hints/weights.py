@@ -4,7 +4,6 @@ import numpy as np
 
 from gpuseg.base.arrays import Array
 
-STIFFNESS = 0.2  # of the pull towards the usual weights, as three folds are little to go by
 LEAST_WEIGHT = 0.05  # so that every level can still break a tie
 NEWTON_STEPS = 5
 # Strokes avoid fine detail, so they cannot show that textures would blur it. Where colour alone
@@ -18,7 +17,7 @@ def softmin(costs: Array) -> Array:
     return odds / odds.sum(0)
 
 
-def fit(verdicts: Array, truth: Array, usual: Array) -> Array:
+def fit(verdicts: Array, truth: Array, usual: Array, stiffness: float) -> Array:
     """The weights (V,) of costs (V, K, n) under which the true classes (n,) are likeliest.
 
     Every class counts alike, however many points it has. The first verdict is the pixels'.
@@ -32,9 +31,9 @@ def fit(verdicts: Array, truth: Array, usual: Array) -> Array:
     for _ in range(NEWTON_STEPS):
         beliefs = softmin((weights.astype(np.float32) @ flat).reshape(verdicts.shape[1:]))
         expected = np.einsum("vkn,kn->vn", verdicts, beliefs)
-        slope = (own - expected) @ shares + 2 * STIFFNESS * (weights - usual)
+        slope = (own - expected) @ shares + 2 * stiffness * (weights - usual)
         curvature = (flat * (beliefs * shares).ravel()) @ flat.T - (expected * shares) @ expected.T
         free = (weights > LEAST_WEIGHT) | (slope < 0)
-        curvature = curvature * np.outer(free, free) + 2 * STIFFNESS * np.eye(len(usual))
+        curvature = curvature * np.outer(free, free) + 2 * stiffness * np.eye(len(usual))
         weights = np.maximum(weights - np.linalg.solve(curvature, slope * free), LEAST_WEIGHT)
     return weights
