@@ -113,9 +113,9 @@ class Classifier(ABC):
     def label(self, tile: Tile, backend: Backend) -> Array:
         """Return new uint8 labels (h, w) in 1..n_classes; the pipeline clears invalid pixels."""
 
-    @abstractmethod
     def confidence(self, tile: Tile, backend: Backend) -> Array:
         """Return how sure each of `label`'s labels is, (h, w) uint8 in 0..100, within `halo`."""
+        raise ValueError(f"the method {self.method} gives no confidence")
 
     @abstractmethod
     def to_arrays(self) -> dict[str, Array]:

@@ -62,7 +62,7 @@ def growing(points: Array, weights: Array) -> Iterator[Array]:
     nearest = np.zeros(len(points), np.intp)
     while True:
         yield centres + middle
-        splits = [_split(points[nearest == k], weights[nearest == k]) for k in range(len(centres))]
+        splits = [split(points[nearest == k], weights[nearest == k]) for k in range(len(centres))]
         best = max(range(len(splits)), key=lambda k: splits[k][0])
         if splits[best][0] <= 0:
             return
@@ -96,7 +96,7 @@ def nearest_centres(points: Array, centres: Array) -> Array:
     return relative_distances(points, centres.astype(points.dtype)).argmin(-1)
 
 
-def _split(points: Array, weights: Array) -> tuple[float, Array]:
+def split(points: Array, weights: Array) -> tuple[float, Array]:
     """The best cut of points across their longest axis: the scatter it removes, and two means."""
     if not len(points) or (points == points[0]).all():
         return 0, points

@@ -13,7 +13,7 @@ from gpuseg.methods.hints import features
 from gpuseg.methods.hints.sample import LAG, Part, Points
 from gpuseg.methods.scale import USUAL_CELL
 from gpuseg.pipeline.examples import IMAGE_PITCH, Examples
-from gpuseg.pipeline.sample import ImageSampler, _Planes
+from gpuseg.pipeline.sample import ImageSampler, Planes
 
 SIDE, MARGIN = 8, LAG + 2  # of a patch, in cells
 GRID = 7  # patches each way, all over the images
@@ -84,7 +84,7 @@ class HintedSample:
         """
         images, tops = np.divmod(corners[:, 0], IMAGE_PITCH)
         for image in np.unique(images).tolist():
-            source = _Planes(self.sampler.sources[image], self.sampler, self.mixing)
+            source = Planes(self.sampler.sources[image], self.sampler, self.mixing)
             places = np.column_stack([tops, corners[:, 1]])[images == image].tolist()
             cores = [Window(y, x, y + side, x + side) for y, x in places]
             windows = [core.grown(margin, 1, source.shape[:2]) for core in cores]

@@ -70,7 +70,7 @@ class ImageSampler:
         elif self._pixels(side, margin, grid, align) * self._pixel_bytes <= RAW_BYTES:
             pixels = self._read(self.sources, side, margin, grid, whole)
         else:
-            sources = [_Planes(source, self, mixing) for source in self.sources]
+            sources = [Planes(source, self, mixing) for source in self.sources]
             return self._sample(
                 self._padded(self._read(sources, side, margin, grid, whole), align),
                 side,
@@ -135,7 +135,7 @@ class ImageSampler:
         )
 
 
-class _Planes(Source):
+class Planes(Source):
     """An image as planes, read a part at a time so that all its bands are never held at once."""
 
     def __init__(self, image: Source, sampler: ImageSampler, mixing: Array) -> None:

@@ -62,7 +62,7 @@ class Looks(NamedTuple):
 
 def _gap(points: Array, least: float, gap: float) -> Array | None:
     """Which points lie on one side of their best cut, if the two sides are far apart."""
-    gain, means = k_means._split(points, np.ones(len(points)))
+    gain, means = k_means.split(points, np.ones(len(points)))
     if gain <= 0:
         return None
     step = means[1] - means[0]

@@ -6,10 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from gpuseg.base.arrays import Array
-from gpuseg.base.operands.gaussians import MAX_FEATURE
-from gpuseg.base.operands.texture import Projection
 from gpuseg.methods import metric
-from gpuseg.methods.class_models import ROW_SUM
 from gpuseg.methods.holes import quad_sums
 from gpuseg.methods.hybrid import features
 from gpuseg.methods.hybrid.cells import CellGrid
@@ -19,8 +16,6 @@ BLOCK_TAPS = (0.017, 0.36, 1, 0.36, 0.017)  # a Gaussian of 0.7 blocks
 LAG = 2  # blocks this far apart share few pixels, and still mostly a class
 MIN_BLOCKS = 100  # in fewer, only neighbours mostly share a class
 MAX_PAIRS = 6000  # of blocks, that the metric is learned from
-UNIT = 16  # steps of a projected feature per standard deviation, where its range allows
-HEADROOM = 1.5  # for cells outside the sample
 
 
 class Blocks(NamedTuple):
@@ -86,14 +81,3 @@ def bases(grid: CellGrid) -> tuple[Array, Array]:
     same, index = np.eye(len(order), dtype=np.float32), np.arange(len(order))
     kept, negated = (same + same[order])[index <= order], (same - same[order])[index < order]
     return kept / np.linalg.norm(kept, axis=1)[:, None], negated / np.float32(2**0.5)
-
-
-def rounded(blocks: Blocks, axes: Array) -> tuple[Projection, Array]:
-    """The axes as whole numbers, and the least covariance (D, D) of a class on them."""
-    reach = np.abs(axes.astype(np.float32) @ blocks.cells).max(1)
-    scaled = axes * (MAX_FEATURE / np.maximum(HEADROOM * reach, MAX_FEATURE / UNIT))[:, None]
-    shift = np.floor(np.log2((ROW_SUM - axes.shape[1]) / np.abs(scaled).sum(1))).astype(np.int32)
-    matrix = np.rint(np.ldexp(scaled, shift[:, None]))
-    centre = (matrix @ blocks.centre).astype(np.int32)
-    noise = 2 * RIDGE * scaled @ scaled.T + np.eye(len(axes)) / 4  # the last for the rounding
-    return Projection(matrix.astype(np.int16), centre, shift), noise

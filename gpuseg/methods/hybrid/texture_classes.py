@@ -9,11 +9,11 @@ import numpy as np
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array, round_up
 from gpuseg.base.operands.claims import Claims
-from gpuseg.base.operands.gaussians import EXACT, MAX_DIMENSIONS, Gaussians
+from gpuseg.base.operands.gaussians import Gaussians
 from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.base.operands.refine import Stage
 from gpuseg.base.operands.texture import RESPONSES, Projection
-from gpuseg.methods import class_models
+from gpuseg.methods import class_models, projections
 from gpuseg.methods.base import Tile, stored
 from gpuseg.methods.hybrid import features, stages
 from gpuseg.methods.hybrid.features import Pyramid
@@ -75,7 +75,7 @@ class TextureClasses:
         return labels
 
     def to_arrays(self) -> dict[str, Array]:
-        arrays = {f"projection_{name}": part for name, part in self.projection._asdict().items()}
+        arrays = projections.to_arrays(self.projection, "projection")
         arrays |= class_models.to_arrays(self.classes, "cells")
         for prefix, claims in (("claims", self.claims), ("flat", self.flat_claims)):
             arrays |= {f"{prefix}_{name}": part for name, part in claims._asdict().items()}
@@ -94,7 +94,9 @@ class TextureClasses:
         cell, octaves = number("cell", max(SCALES)), number("octaves", len(features.STEPS))
         if cell not in SCALES or octaves < features.native_octaves(cell):
             raise ValueError("cell or octaves is out of range")
-        projection = _projection(arrays, features.feature_count(n_planes, octaves))
+        projection = projections.from_arrays(
+            arrays, "projection", features.feature_count(n_planes, octaves)
+        )
         claims = _claims(arrays, "claims", None, n_planes)
         flat_claims = _claims(arrays, "flat", len(claims.allowed), n_planes)
         count = len(stored(arrays, "cells_offset", np.int16, (None,)))
@@ -111,19 +113,6 @@ class TextureClasses:
         smoothing = Smoothing(*(number(f"smoothing_{name}", most) for name, most in bounds))
         classes = class_models.from_arrays(arrays, "cells", count, len(projection.matrix))
         return cls(cell, octaves, projection, classes, smoothing, tuple(fine), claims, flat_claims)
-
-
-def _projection(arrays: Mapping[str, Array], d: int) -> Projection:
-    heaviest, shift = class_models.ROW_SUM, class_models.MAX_SHIFT
-    shape = (None, d)
-    matrix = stored(arrays, "projection_matrix", np.int16, shape, (-heaviest, heaviest))
-    if not 1 <= len(matrix) <= MAX_DIMENSIONS or np.abs(matrix).sum(1).max() > heaviest:
-        raise ValueError("projection_matrix is out of range")
-    return Projection(
-        matrix,
-        stored(arrays, "projection_centre", np.int32, (len(matrix),), (-EXACT // 2, EXACT // 2)),
-        stored(arrays, "projection_shift", np.int32, (len(matrix),), (-shift, shift)),
-    )
 
 
 def _claims(arrays: Mapping[str, Array], prefix: str, count: int | None, n_planes: int) -> Claims:

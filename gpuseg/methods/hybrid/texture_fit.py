@@ -8,6 +8,7 @@ import numpy as np
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.claims import Claims
 from gpuseg.base.operands.texture import Projection
+from gpuseg.methods import projections
 from gpuseg.methods.hybrid import (
     calibration,
     merges,
@@ -62,7 +63,7 @@ class TextureFit:
         basis = np.eye(len(grid.features), dtype=np.float32)
         basis = basis if recipe.directed else projection.bases(grid)[0]
         axes = projection.learn(blocks, basis, recipe.dimensions).weights
-        rounded, noise = projection.rounded(blocks, axes)
+        rounded, noise = projections.rounded(axes, blocks.cells, blocks.centre, 2 * projection.RIDGE)
         grid = replace(grid, features=backend.texture.project(grid.features, rounded))
         voters = np.tensordot(axes.astype(np.float32), blocks.features, 1)
         labels = proposals.propose(voters, blocks.known, count, scene.seed, backend)
