@@ -343,7 +343,7 @@ def test_predict_makes_few_launches_and_syncs(cuda, gpu):
 def test_cuda_labels_more_classes_than_can_be_asked_for(cuda):
     colours = 38 + 45 * np.argwhere(np.ones((5, 4, 4)))
     image = noisy(colours.reshape(8, 10, 3).repeat(96, 0).repeat(96, 1), 6)
-    model = gpuseg.fit(image, method=gpuseg.Hybrid(proposals=160), backend="numpy")
+    model = gpuseg.fit(image, method=gpuseg.Hybrid(proposals=160), scale=8, backend="numpy")
     part = image[::4, ::4]
     assert model.n_classes > 64
     np.testing.assert_array_equal(

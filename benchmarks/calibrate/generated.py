@@ -92,6 +92,7 @@ def core(seed: int) -> Case:
     rings = np.sin(rng.uniform(100, 300) * radius + 3 * _blobs(shape, 30, rng))
     image += (radius > 1) * rng.uniform(0, 8) * rings
     image = ndimage.gaussian_filter(image, rng.uniform(0.5, 1.5))
+    image *= np.linspace(rng.uniform(0.75, 1), 1, shape[1])
     noise = rng.uniform(3, 11) * _blobs(shape, rng.uniform(0.3, 1), rng)
     image += noise * np.where(radius > 1, rng.uniform(0.2, 1), 1)
     return Case(image, np.where(radius > 1, UNLABELLED, truth))
@@ -123,7 +124,7 @@ def drawing(seed: int) -> Case:
 def noise(seed: int) -> Case:
     """White noise, which is one class."""
     rng = np.random.default_rng(seed)
-    shape = (*(2 ** rng.uniform(4, 9, 2)).astype(int), rng.choice([1, 1, 3, 6]))
+    shape = (*(2 ** rng.uniform(4 + 3 * (seed % 3 > 0), 9, 2)).astype(int), rng.choice([1, 3, 6]))
     draws = rng.random, rng.standard_normal, rng.standard_exponential, lambda n: rng.poisson(3, n)
     return Case(draws[seed % 4](shape), np.zeros(shape[:2], np.uint8))
 
@@ -151,14 +152,22 @@ def faint(seed: int) -> Case:
     return Case(image, truth)
 
 
+def speckle(seed: int) -> Case:
+    """Wide regions of unlike brightness under multiplied noise, as radar shows them."""
+    rng = np.random.default_rng(seed)
+    count, looks = rng.integers(2, 5), rng.uniform(1, 6)
+    truth = scenes.regions(_shape(rng), count, count * rng.integers(1, 4), seed) - 1
+    return Case(rng.uniform(1.8, 5) ** truth * rng.gamma(looks, size=truth.shape), truth)
+
+
 def mosaic(seed: int) -> Case:
     """Two to eight textures; some under a ramp of light, some with a class of 1% or 2%."""
     rng = np.random.default_rng(seed)
-    side, colour = rng.choice([128, 256, 384, 512, 512, 512]), bool(seed % 2)
-    count = rng.integers(2, 2 + side // 73)
+    side, colour = rng.choice([96, 128, 192, 256, 384, 512, 512, 512, 512]), bool(seed % 2)
+    count = rng.integers(2, 3 + side // 73)
     *textures, small = rng.choice(scenes.N_TEXTURES, count + 1, replace=False).tolist()
     image, truth = scenes.mosaic((side, side), textures, count * rng.integers(1, 3), colour, seed)
-    if side == 512 and seed % 3 == 0:
+    if side == 512 and seed % 3:
         size, (top, left) = rng.integers(52, 72), rng.integers(440, size=2)
         patch = np.s_[top : top + size, left : left + size]
         image[patch], truth[patch] = scenes.texture(small, (size, size), colour), 0

@@ -18,17 +18,18 @@ VARIANT_WEIGHT = 0.5  # against an image as it was published
 TILED, TILED_WEIGHT = 16, 0.7  # images of a set that are also fitted on patches, and their weight
 MOSAIC_WEIGHT, FULL_SET = 5, 40  # their truth is exact, and a point there is dearer
 GENERATED: dict[str, tuple[Callable[[int], Case], int, float]] = {  # with a count and a weight
-    "phases": (generated.phases, 30, 0.7),
+    "phases": (generated.phases, 40, 1),
     "plots": (generated.plots, 30, 0.7),
     "farmland": (generated.farmland, 60, 1.5),
     "landscapes": (generated.landscape, 30, 1),
     "cores": (generated.core, 40, 1.5),
     "small things": (generated.small_things, 12, 0.3),
     "drawings": (generated.drawing, 12, 0.3),
-    "noise": (generated.noise, 40, 1),
+    "noise": (generated.noise, 90, 3),
     "blanks": (generated.blank, 20, 0.4),
-    "faint": (generated.faint, 16, 0.4),
-    "own mosaics": (generated.mosaic, 60, 2),
+    "faint": (generated.faint, 24, 0.6),
+    "speckle": (generated.speckle, 16, 0.4),
+    "own mosaics": (generated.mosaic, 90, 3),
     EVEN: (generated.swatch, 40, 0.6),
 }
 REAL_VARIANTS = (variants.cropped, variants.halved, variants.mounted, variants.fewer_bands)

@@ -46,7 +46,7 @@ def find(ordered: Array, neighbourhoods: Callable[[], Array]) -> Fences:
         fences[cut[0]] = cut[1]
     extreme = (squares <= fences[0]) | (squares >= fences[1])
     found = extreme[extreme[:, CENTRE]].sum(1)
-    return Fences(*fences, bool(not len(found) or np.mean(found == 1) >= LONELY))
+    return Fences(fences[0], fences[1], bool(not len(found) or np.mean(found == 1) >= LONELY))
 
 
 def mended(levels: Array, extreme: Array, valid: Array | None, backend: Backend) -> Array:

@@ -162,7 +162,7 @@ class Planes(Source):
             placed = [part.moved(*windows[index][:2]) for index, part in batch]
             for (index, part), pixels in zip(batch, self.image.read_many(placed), strict=True):
                 self._convert(pixels, found[index], part)
-        return [Pixels(values, None if valid.all() else valid) for values, valid in found]
+        return [Pixels(values, None if np.all(valid) else valid) for values, valid in found]
 
     def _convert(self, pixels: Pixels, out: Pixels, part: Window) -> None:
         backend = self.sampler.backend

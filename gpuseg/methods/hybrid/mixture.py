@@ -42,6 +42,8 @@ class Totals(NamedTuple):
 class Mixture:
     """Labels (h, w) from 0, with the totals and costs of their classes kept in step."""
 
+    totals: Totals
+
     def __init__(self, grid: CellGrid, noise: Array, labels: Array) -> None:
         """`grid` has projected features, and `labels` are on the host."""
         self.grid, self.noise, self.backend = grid, noise, grid.pyramid.backend

@@ -27,7 +27,7 @@ def find(scene: Scene) -> Iterator[Surround]:
     groups = ndimage.label(ndimage.maximum_filter(occupied, 3))[0].take(bins)
     sizes = np.bincount(groups)[1:]
     for group in 1 + np.flatnonzero((sizes >= MIN_PIXELS) & (sizes <= MAX_SHARE * len(bins))):
-        own, box = groups == group, np.tile(np.int16([[0], [TOP_LEVEL]]), len(planes))
+        own, box = groups == group, np.tile(np.array([[0], [TOP_LEVEL]], np.int16), len(planes))
         low, high = colours[own].min(0) - BIN // 2, colours[own].max(0) + BIN // 2
         beside = read(planes[:PLANES], scene.moved(places[own], 1), scene.backend)
         if ((beside >= low) & (beside <= high)).all(2).mean() >= MIN_COHERENCE:

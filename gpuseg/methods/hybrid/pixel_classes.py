@@ -61,7 +61,7 @@ class PixelClasses:
             raise ValueError("pixel_colours is out of range")
         furthest = MAX_COLOURS * TOP_COLOUR
         rows = stored(arrays, "pixel_passes", np.int32, (None, len(Pass._fields)), (0, furthest))
-        passes = tuple(Pass(*row[:-1], bool(row[-1])) for row in rows.tolist())
+        passes = tuple(Pass._make([*row[:-1], bool(row[-1])]) for row in rows.tolist())
         if len(passes) > MAX_PASSES or not all(1 <= rule.step <= MAX_STEP for rule in passes):
             raise ValueError("pixel_passes is out of range")
         centres = stored(arrays, "pixel_centres", np.int16, (None, len(colours)), (0, TOP_COLOUR))

@@ -16,7 +16,8 @@ from gpuseg.methods.hybrid.pixel_sample import PixelSample
 
 TEMPER = 0.4  # k-means weighs points by this power of their share, so that rare colours count
 FLAT = 0.4  # and by half where the step to nearby pixels is this share of the mean, when squared
-POOLING = 0.12  # of the colours' deviation: k-means takes the points in cubes of this side
+# k-means takes points in cubes. Their side, in deviations of the colours, along 1 to 4 axes:
+POOLINGS = (0.005, 0.04, 0.1, 0.12)
 MIN_RESIDUAL = 2e-3  # of the image's variance: explaining more than this gains nothing
 SOFT = 0.5  # two classes may be one if less than this share of their gap is crossed at the border
 AMPLE_BORDER = 0.002  # of the pairs of pixels; a softer border counts no more for being longer
@@ -78,7 +79,7 @@ def candidates(sample: PixelSample) -> Iterator[list[Candidate]]:
     """For 1, 2, 3 ... centres: a class for each, and then with the softest borders removed."""
     points, steps = sample.points, np.square(sample.further - sample.points).sum(2).mean(0)
     weights = sample.weights**TEMPER / (1 + steps / (FLAT * sample.weights @ steps + 1e-6))
-    step = POOLING * np.sqrt(points.var(0).sum()) if sample.passes else 0
+    step = POOLINGS[points.shape[1] - 1] * np.sqrt(points.var(0).sum()) if sample.passes else 0
     pooled = k_means.pooled(points, weights, max(1, step))
     for centres in islice(k_means.growing(*pooled), MAX_CLASSES + 1):
         centres = centres[np.argsort(centres[:, 0], kind="stable")].round()

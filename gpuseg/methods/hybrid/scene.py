@@ -68,7 +68,7 @@ class Scene:
     def pixels(self) -> int:
         """How many pixels there are to learn from: the valid ones, if the sample shows them all."""
         height, width = self.sampler.shape
-        return height * width if self.sample.side else np.count_nonzero(self.valid)
+        return height * width if self.sample.side else int(self.valid.sum())
 
     @cached_property
     def scale(self) -> int:

@@ -19,7 +19,7 @@ COLOUR_NOISE, ENERGY_NOISE = 4.0, 17.0  # the least variances
 TAIL = 10
 
 
-class Recipe(NamedTuple):
+class StageSettings(NamedTuple):
     """In nats: the weight of unanimous neighbours and the most that a site's own cost counts."""
 
     temperature: float
@@ -28,9 +28,9 @@ class Recipe(NamedTuple):
     sweeps: int
 
 
-TEXTURED = Recipe(temperature=3, weight=4.5, limit=2.7, sweeps=3)
+TEXTURED = StageSettings(temperature=3, weight=4.5, limit=2.7, sweeps=3)
 # For sites too small to have a texture. A plain colour outweighs the neighbours, so corners stay.
-PLAIN = Recipe(temperature=1, weight=7, limit=12, sweeps=2)
+PLAIN = StageSettings(temperature=1, weight=7, limit=12, sweeps=2)
 
 
 def sizes(scale: int) -> list[int]:
@@ -71,8 +71,8 @@ class Examples:
 
 def fit_stage(examples: list[Array], n_planes: int, size: int, scale: int, directed: bool) -> Stage:
     """Model each class's example sites (d, n) of `size` pixels, also turned unless `directed`."""
-    recipe = TEXTURED if has_texture(size, scale) else PLAIN
-    if recipe is TEXTURED and not directed:
+    settings = TEXTURED if has_texture(size, scale) else PLAIN
+    if settings is TEXTURED and not directed:
         order = np.r_[np.arange(DIRECTED) ^ 1, DIRECTED : len(examples[0])]
         examples = [np.hstack([features, features[order]]) for features in examples]
     rows = [with_ones(features).astype(float) for features in examples]
@@ -80,5 +80,7 @@ def fit_stage(examples: list[Array], n_planes: int, size: int, scale: int, direc
     noise[-n_planes:] = COLOUR_NOISE
     moments = np.array([x @ x.T for x in rows])
     _, mean, covariance = class_models.estimate(moments, SHRINK, np.diag(noise))
-    classes = class_models.gaussians(mean, covariance, NAT / recipe.temperature, TAIL)
-    return Stage(classes, round(NAT * recipe.weight), round(NAT * recipe.limit), recipe.sweeps)
+    classes = class_models.gaussians(mean, covariance, NAT / settings.temperature, TAIL)
+    return Stage(
+        classes, round(NAT * settings.weight), round(NAT * settings.limit), settings.sweeps
+    )

@@ -9,6 +9,7 @@ from gpuseg.methods.hybrid.calibration import Table, weigh, weights
 from gpuseg.methods.hybrid.merges import AMPLE_CELLS, PairCues
 
 STRONGEST = 3  # merges that show how far apart an image's classes are
+CEILING = 10  # on their evidence: glaring classes do not make plain ones doubtful
 DETAIL = 4  # steps of evidence to one of the `detail` setting
 DRIFTING = "drifting textures"  # which are parted on stronger evidence than steady ones
 
@@ -41,8 +42,8 @@ class SeveralCues(NamedTuple):
 
     constant: float
     evidence: float  # of the strongest merge, whose own cues are the next two
-    distance: float
-    sharpness: float
+    distance: Array
+    sharpness: Array
     cells: float  # the log of their number, up to AMPLE_CELLS
     sampled: float
     asked: float
@@ -61,8 +62,8 @@ class DriftCues(NamedTuple):
 
     constant: float
     evidence: float  # the mean of the STRONGEST merges, as are the next two
-    contrast: float
-    sharpness: float
+    contrast: Array
+    sharpness: Array
     fine_growth: float
     grey: float
 
@@ -104,7 +105,12 @@ def margins(history: History, evidence_weights: Array, threshold_weights: Array)
         for values in (evidence, PairCues(*np.moveaxis(history.cues, -1, 0)).sharpness)
     )
     cues = ThresholdCues(
-        1, strongest, sharpness, np.log(history.counts), history.sampled, history.grey
+        1,
+        strongest.clip(max=CEILING),
+        sharpness,
+        np.log(history.counts),
+        history.sampled,
+        history.grey,
     )
     return evidence - sum(w * cue for w, cue in zip(threshold_weights, cues, strict=True))
 

@@ -50,4 +50,6 @@ def from_arrays(arrays: Mapping[str, Array], n_planes: int) -> tuple[Surround, .
     radii = stored(arrays, "surround_radii", np.int32, (len(boxes),), (0, MAX_RADIUS))
     if len(boxes) > MAX_SURROUNDS or (boxes[:, 1] < boxes[:, 0]).any():
         raise ValueError("the surround arrays are out of range")
-    return tuple(Surround(*box, int(radius)) for box, radius in zip(boxes, radii, strict=True))
+    return tuple(
+        Surround(box[0], box[1], int(radius)) for box, radius in zip(boxes, radii, strict=True)
+    )

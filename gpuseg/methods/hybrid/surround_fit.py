@@ -27,6 +27,8 @@ MAX_WIDTH = 0.37  # of that span, against the rest's variation between blocks or
 DUST = 0.8  # a box round a noisy colour grows up to this width, to take faint marks with it
 MAX_STRAY = 0.005  # the share of the rest that a surround may take
 MIN_PURITY = 0.9  # of the area of a noisy surround has its colour, or it is a texture's ground
+MAX_UNEVEN = 3  # times, its contrast from place to place: more, and it is two calm things
+GREY_STEP = 4  # levels to one of an 8-bit image
 RADII = (0, 1, 3)  # tried in turn
 
 
@@ -77,6 +79,9 @@ def _try(
         return None
     piece = pieces == outer[sizes[outer].argmax()]
     if np.count_nonzero(piece) < max(MIN_SEED * total, MIN_BLOCKS / 2):
+        return None
+    calmer, rougher = np.quantile(blocks.contrast[piece], (0.2, 0.8))
+    if rougher > MAX_UNEVEN * (calmer + GREY_STEP):
         return None
     low, high = _box(tile, piece, backend)
     others = blocks.usable & ~_dilated(piece, 2)

@@ -63,7 +63,9 @@ class TextureFit:
         basis = np.eye(len(grid.features), dtype=np.float32)
         basis = basis if recipe.directed else projection.bases(grid)[0]
         axes = projection.learn(blocks, basis, recipe.dimensions).weights
-        rounded, noise = projections.rounded(axes, blocks.cells, blocks.centre, 2 * projection.RIDGE)
+        rounded, noise = projections.rounded(
+            axes, blocks.cells, blocks.centre, 2 * projection.RIDGE
+        )
         grid = replace(grid, features=backend.texture.project(grid.features, rounded))
         voters = np.tensordot(axes.astype(np.float32), blocks.features, 1)
         labels = proposals.propose(voters, blocks.known, count, scene.seed, backend)
@@ -72,7 +74,7 @@ class TextureFit:
         history = History(
             np.array([step.cues for step in steps[:-1]]),
             np.array([len(step.moments) for step in steps[:-1]]),
-            np.count_nonzero(grid.known),
+            int(grid.known.sum()),
             bool(grid.sample.side),
             bool(cues.grey),
             cues.fine_growth,
