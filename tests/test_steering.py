@@ -103,6 +103,13 @@ def test_qupaths_export_is_in_pixels_with_small_shapes_on_top(bare):
     assert (found[10, 10:31] == 1).all() and np.count_nonzero(found) == 2501
 
 
+def test_qupaths_shapes_on_several_planes_are_refused():
+    shapes = [BOXES[z].__geo_interface__ | {"plane": {"c": -1, "z": z, "t": 0}} for z in (1, 2)]
+    Path("h.json").write_text(json.dumps(shapes))
+    with pytest.raises(ValueError, match="several planes"):
+        drawn("h.json")
+
+
 def test_numbers_that_labels_cannot_hold_become_names():
     found, names = drawn(
         save_shapes("h.gpkg", on_map(BOXES), UTM["crs"], c=[0, 311, 512]), "in.tif"

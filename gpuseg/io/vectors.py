@@ -88,6 +88,9 @@ def _checked(path: Path) -> tuple[Path | bytes, bool]:
     if not isinstance(parts, list) or not all(isinstance(part, dict) for part in parts):
         raise damaged(path, "it is not GeoJSON")
     features = [{"type": "Feature", "geometry": p} if "coordinates" in p else p for p in parts]
+    shapes = [one["geometry"] for one in features if isinstance(one.get("geometry"), dict)]
+    if len({json.dumps(shape.get("plane"), sort_keys=True) for shape in shapes}) > 1:  # QuPath's
+        raise ValueError(f"{path} has shapes on several planes: export those of one plane")
     collection = {"type": "FeatureCollection", "crs": crs, "features": features}
     return json.dumps(collection).replace("<", "\\u003c").encode(), bool(crs)
 
