@@ -75,14 +75,14 @@ def rates() -> None:
     one = seconds(command(f"{save('six.tif', bands, compress='deflate')} -o out.tif"))
     show("six band files, against one TIFF", one, command(f"{' '.join(names)} --stack -o out.tif"))
     Path("small").mkdir()
-    for n in range(24):
-        PIL.Image.fromarray(mirrored(512, 20 * n)).save(f"small/{n:03}.png", compress_level=1)
+    for n in range(200):
+        PIL.Image.fromarray(mirrored(512, 2 * n)).save(f"small/{n:03}.png", compress_level=1)
     gpuseg.fit(PICTURE).save("model")
     for case, options in (("a fit each", ""), ("one model", "--model model")):
         run = command(f"small -o labels {options}")
         with mock.patch.object(segment, "SMALL_BYTES", 0):
             in_turn = seconds(run)
-        show(f"24 PNGs of 512 x 512 with {case}, against one by one", in_turn, run)
+        show(f"200 PNGs of 512 x 512 with {case}, against one by one", in_turn, run)
 
 
 def memory() -> None:

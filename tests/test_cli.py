@@ -14,7 +14,7 @@ import rasterio
 from label_files import UTM, contents, dataset, read_features, read_labels, read_table, save_scene
 
 import gpuseg
-from gpuseg.cli import main
+from gpuseg.cli import main, side_by_side
 
 IMAGE, TRUTH = gpuseg.scenes.mosaic((128, 160), 2)
 
@@ -193,6 +193,19 @@ def test_a_batch_goes_on_past_bad_files_and_a_rerun_skips_what_is_done(run, fold
     assert (
         "1 done, 2 skipped" in run("segment images -o out --csv out --skip-existing --overwrite")[1]
     )
+
+
+@pytest.mark.parametrize("way", ["processes", "threads"])
+def test_a_batch_side_by_side_gives_the_same_files_and_errors(run, folder, monkeypatch, way):
+    save_scene("images/d.tif", np.zeros((9, 9, 3), np.uint8), nodata=0)
+    save_scene("images/e.tif", IMAGE[::-1]), save_scene("images/f.tif", IMAGE[:99])
+    expected = run("segment images -o one --csv one -q")
+    monkeypatch.setattr(side_by_side, "WORTH_PROCESSES", 0)
+    monkeypatch.setattr(side_by_side, "cpu_workers", lambda: 2)
+    start = side_by_side.run
+    monkeypatch.setattr(side_by_side, "run", lambda *given: start(*given[:2], way == "processes"))
+    assert run("segment images -o many --csv many -q") == expected and "d.tif" in expected[2]
+    assert contents(Path("many")) == contents(Path("one"))
 
 
 def test_a_file_that_another_input_is_read_from_is_never_replaced(run):

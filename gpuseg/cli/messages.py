@@ -33,18 +33,22 @@ def notice(text: object) -> None:
 
 def failure(error: Exception, subject: Path | None = None) -> None:
     """Report an error, with the file that it concerns unless it names that itself."""
+    text = explained(error)
+    named = subject is None or _printable(subject.name) in _printable(text)
+    say(f"error: {text}" if named else f"error: {subject}: {text}")
+
+
+def explained(error: Exception) -> str:
+    """An error in one line, unless its traceback is wanted."""
     if os.environ.get("GPUSEG_TRACEBACK"):
         raise error
     if isinstance(error, OSError) and error.filename and error.strerror:
-        text = f"{error.filename}: {error.strerror}"
-    elif isinstance(error, MemoryError):
-        text = f"out of memory: try a smaller --tile or a coarser --level. {error}".strip()
-    elif isinstance(error, EXPECTED):
-        text = str(error)
-    else:
-        text = f"{type(error).__name__}: {error} (set GPUSEG_TRACEBACK=1 to see where)"
-    named = subject is None or _printable(subject.name) in _printable(text)
-    say(f"error: {text}" if named else f"error: {subject}: {text}")
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, MemoryError):
+        return f"out of memory: try a smaller --tile or a coarser --level. {error}".strip()
+    if isinstance(error, EXPECTED):
+        return str(error)
+    return f"{type(error).__name__}: {error} (set GPUSEG_TRACEBACK=1 to see where)"
 
 
 @contextmanager

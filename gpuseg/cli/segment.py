@@ -22,9 +22,8 @@ from gpuseg.base.limits import as_tile, whole_number
 from gpuseg.base.missing import NOTABLE_SHARE, without_empty_bands, worst_band
 from gpuseg.base.sources import Source
 from gpuseg.base.streams import SMALL_PIXELS, StackStream, Stream
-from gpuseg.base.threads import cpu_workers, ordered_map
 from gpuseg.base.windows import Window
-from gpuseg.cli import batch, batch_table, fit, inputs, messages, method, resume
+from gpuseg.cli import batch, batch_table, fit, inputs, messages, method, resume, side_by_side
 from gpuseg.cli.inputs import Input
 from gpuseg.io.atomic import unwinding_on_termination
 from gpuseg.io.inputs import as_source
@@ -125,17 +124,19 @@ class _Run:
         self, jobs: dict[Input, Outputs]
     ) -> Generator[tuple[Input, str | Exception], None, None]:
         """Each image's summary or error, in order. Small ones are done side by side."""
-        for small, group in groupby(jobs, _is_small):
-            images = list(group)
-            workers = min(cpu_workers(), len(images)) if small and not self.args.scheduler else 1
+        for small, group in groupby(jobs.items(), lambda job: _is_small(job[0])):
+            some = list(group)
+            results: Iterator[str | Exception] = map(self._attempt, some)
+            if small and len(some) > 1 and not self.args.scheduler:
+                on_cpu = backends.get(self.args.backend).name == "numpy"
+                results = side_by_side.run(partial(self._attempt, alone=False), some, on_cpu)
+            yield from zip((image for image, _ in some), results, strict=True)
 
-            def attempt(image: Input, alone: bool = workers == 1) -> tuple[Input, str | Exception]:
-                try:
-                    return image, self._segment(image, jobs[image], alone)
-                except Exception as error:
-                    return image, error
-
-            yield from ordered_map(attempt, images, workers)
+    def _attempt(self, job: tuple[Input, Outputs], alone: bool = True) -> str | Exception:
+        try:
+            return self._segment(*job, alone)
+        except Exception as error:
+            return error
 
     def _segment(self, given: Input, outputs: Outputs, alone: bool) -> str:
         args, model, options, start = self.args, self.model, self.options, time.perf_counter()
