@@ -6,6 +6,7 @@ Sentinel-2 product and a CT stack, and needs 3 GB in the temporary folder.
 
 import argparse
 import contextlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -48,12 +49,12 @@ def command(text: str) -> Callable[[], object]:
 
 
 def seconds(work: Callable[[], object]) -> np.ndarray:
-    """Wall and CPU time."""
+    """Wall and CPU time, the latter with that of worker processes."""
     runs = []
     for _ in range(2):
-        start = np.array([time.perf_counter(), time.process_time()])
+        start = np.array([time.perf_counter(), sum(os.times()[:4])])
         work()
-        runs.append([time.perf_counter(), time.process_time()] - start)
+        runs.append([time.perf_counter(), sum(os.times()[:4])] - start)
     return np.min(runs, 0)
 
 
