@@ -6,6 +6,7 @@ Sentinel-2 product and a CT stack, and needs 3 GB in the temporary folder.
 
 import argparse
 import contextlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -48,12 +49,12 @@ def command(text: str) -> Callable[[], object]:
 
 
 def seconds(work: Callable[[], object]) -> np.ndarray:
-    """Wall and CPU time."""
+    """Wall and CPU time, the latter with that of worker processes."""
     runs = []
     for _ in range(2):
-        start = np.array([time.perf_counter(), time.process_time()])
+        start = np.array([time.perf_counter(), sum(os.times()[:4])])
         work()
-        runs.append([time.perf_counter(), time.process_time()] - start)
+        runs.append([time.perf_counter(), sum(os.times()[:4])] - start)
     return np.min(runs, 0)
 
 
@@ -75,14 +76,14 @@ def rates() -> None:
     one = seconds(command(f"{save('six.tif', bands, compress='deflate')} -o out.tif"))
     show("six band files, against one TIFF", one, command(f"{' '.join(names)} --stack -o out.tif"))
     Path("small").mkdir()
-    for n in range(24):
-        PIL.Image.fromarray(mirrored(512, 20 * n)).save(f"small/{n:03}.png", compress_level=1)
+    for n in range(200):
+        PIL.Image.fromarray(mirrored(512, 2 * n)).save(f"small/{n:03}.png", compress_level=1)
     gpuseg.fit(PICTURE).save("model")
     for case, options in (("a fit each", ""), ("one model", "--model model")):
         run = command(f"small -o labels {options}")
         with mock.patch.object(segment, "SMALL_BYTES", 0):
             in_turn = seconds(run)
-        show(f"24 PNGs of 512 x 512 with {case}, against one by one", in_turn, run)
+        show(f"200 PNGs of 512 x 512 with {case}, against one by one", in_turn, run)
 
 
 def memory() -> None:
