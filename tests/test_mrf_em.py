@@ -59,7 +59,7 @@ def test_a_sampled_image_is_labelled_throughout():
 def test_the_edges_of_flat_shapes_are_no_class(bands):
     truth = scenes.regions((256, 256), 3, 5)
     palette = np.array([[0, 0, 0], [200, 30, 30], [30, 200, 30], [90, 90, 200]], np.uint8)
-    assert accuracy(palette[truth][..., bands], truth) > 0.95
+    assert accuracy(palette[truth][..., bands], truth) > 0.97
 
 
 def test_the_class_count_is_required():
@@ -86,7 +86,7 @@ def test_the_class_count_is_required():
 def test_each_setting_separates_two_textures_and_has_an_effect(settings):
     image, truth = grey_mosaic([NOISE, WAVES], 192)
     labels = segment(image, 2, settings)
-    assert score(labels, truth).accuracy > (0.75 if settings.start == "random" else 0.93)
+    assert score(labels, truth).accuracy > 0.93
     image = scenes.texture(GRASS, (128, 128), colour=False)  # where no class is certain
     assert (segment(image, 4, settings) != segment(image, 4)).any()
 
@@ -170,14 +170,14 @@ def test_classes_that_differ_in_two_of_many_bands_are_found():
 
 
 @pytest.mark.parametrize(
-    ("side", "zoom", "scale"), [(128, 1, 5), (256, 1, 8), (256, 2, 16), (256, 4, 32)]
+    ("side", "zoom", "scale"), [(128, 1, 8), (256, 1, 8), (256, 2, 16), (256, 4, 32)]
 )
 def test_the_scale_follows_the_image(side, zoom, scale):
     image, truth = grey_mosaic([GRASS, WAVES, FINE_GRAVEL], side)
     image, truth = ndimage.zoom(image.astype(float), zoom), ndimage.zoom(truth, zoom, order=0)
     model = gpuseg.fit(image, 3, method="mrf-em", backend="numpy")
     assert model.scale == scale
-    assert score(model.predict(image, backend="numpy"), truth).accuracy > 0.9
+    assert score(model.predict(image, backend="numpy"), truth).accuracy > 0.93
 
 
 def test_a_larger_scale_groups_a_coarser_pattern():

@@ -189,10 +189,7 @@ class _Run:
             return model.stream(image, tile=args.tile, backend=args.backend, force=force)
         from gpuseg.pipeline import cluster
 
-        remote = partial(
-            cluster.stream, address=args.scheduler, tile=args.tile, backend=args.backend, force=True
-        )
-        return model.stream_by(model.prepare(image, force=force), remote)
+        return cluster.stream(model, image, args.scheduler, args.tile, args.backend, force=force)
 
 
 def _is_small(image: Input) -> bool:

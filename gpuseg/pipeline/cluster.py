@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from gpuseg.base.arrays import Array
 from gpuseg.base.limits import as_tile
 from gpuseg.base.origin import files_of
 from gpuseg.base.sources import Source
-from gpuseg.base.streams import LabelStream
+from gpuseg.base.streams import LabelStream, Stream
 from gpuseg.base.windows import Window
 from gpuseg.pipeline.remote import Placement, label_to_host, plan_remotely
 from gpuseg.pipeline.tiles import Labeller
@@ -46,13 +47,19 @@ def stream(
     backend: str | None = None,
     *,
     force: bool = False,
-) -> LabelStream:
+) -> Stream:
     """Like `Model.stream`, on the cluster whose scheduler is at `address`.
 
     `backend` is the workers'; None lets each choose its own. Raises ConnectionError if the
     scheduler cannot be reached or has no workers, and OSError if they cannot see the file.
     """
-    source = model.prepare(source, force=force)
+    driver = partial(_plane_stream, address=address, tile=tile, backend=backend)
+    return model.stream_by(model.prepare(source, force=force), driver)
+
+
+def _plane_stream(
+    model: "Model", source: Source, address: str, tile: int | None, backend: str | None
+) -> LabelStream:
     windows = plan_remotely(model.labeller, source, as_tile(tile), backend)
     sizes = {file: file.stat().st_size for file in files_of([source])}
     job = pickle.dumps(_TileWork(model.labeller, source, backend, sizes))

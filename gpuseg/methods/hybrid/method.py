@@ -11,13 +11,13 @@ from gpuseg.base.limits import whole_number
 from gpuseg.methods.base import Fittable, Request, Sampler
 from gpuseg.methods.hybrid import (
     level,
+    level_cues,
     odd_colours,
     patchwork,
     pixel_fit,
     pixel_sample,
     texture_fit,
 )
-from gpuseg.methods.hybrid import level_cues
 from gpuseg.methods.hybrid.classifier import HybridClassifier
 from gpuseg.methods.hybrid.pixel_classes import PixelClasses
 from gpuseg.methods.hybrid.pixel_sample import PixelSample
