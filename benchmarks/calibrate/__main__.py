@@ -58,7 +58,7 @@ def main() -> None:
         orders, found = pickle.loads(args.records.read_bytes())
     else:
         present, names = calibration.table(), decisions.CELLS.values()
-        source = "evidence" if args.reorder else "order"
+        source = "steady evidence" if args.reorder else "order"
         orders = {f"{name} order": present[f"{name} {source}"] for name in names}
         with Pool(initializer=_merge_in, initargs=[orders]) as pool:
             found = list(filter(None, pool.imap(records.record, training.examples(args.data))))

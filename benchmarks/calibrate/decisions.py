@@ -17,20 +17,19 @@ from gpuseg.methods.hybrid.level_cues import LevelCues
 from gpuseg.methods.hybrid.merges import PairCues
 from gpuseg.methods.hybrid.patchwork import PatchworkCues
 from gpuseg.methods.hybrid.pixel_fit import CountCues
-from gpuseg.methods.hybrid.stopping import DRIFTING, DriftCues, SeveralCues, ThresholdCues
+from gpuseg.methods.hybrid.stopping import DriftCues, SeveralCues, ThresholdCues
 from gpuseg.methods.hybrid.texture_fit import LARGE_CELLS, SMALL_CELLS
 
 CELLS = {1: SMALL_CELLS.name, 2: LARGE_CELLS.name}  # by their level's index
 # Mixes of a record's two qualities. On the Rand index alone, pixel classes would leave out lakes
 # and minerals, as they are small.
-PIXEL_QUALITY, LEVEL_QUALITY = np.array([[0.55, 0.45], [0.7, 0.3]])
+PIXEL_QUALITY, LEVEL_QUALITY = np.array([[0.5, 0.5], [0.7, 0.3]])
 REACH = 0.1  # an image teaches a level less by e for each so much that another level is better
-STEADY_IN_SMALL = 0.1  # the weight of mosaics for small cells, which they are seldom sent to
 UNSENT = 0.2  # the weight, for patchworks, of images that would not get this far
 EVEN_WEIGHTS = {True: 4, False: 0.2}  # by whether a scale is asked for: few images are one texture
 SEVERAL_SIGNS = SeveralCues(0, 1, 1, 1, 0, 0, -1)
-MERGE_RIDGES = {LARGE_CELLS.name: 5e-3, SMALL_CELLS.name: 5e-4, DRIFTING: 5e-4}
-COUNT_RIDGE, LEVEL_RIDGE, RIDGE = 1e-4, 2e-4, 2e-5
+MERGE_RIDGES = 5e-3, 5e-4  # for each kind of textures
+COUNT_RIDGE, LEVEL_RIDGE, SEVERAL_RIDGE, RIDGE = 1e-4, 2e-4, 2e-4, 2e-5
 
 
 def fit(records: Sequence[Record], orders: Table) -> Table:
@@ -89,27 +88,14 @@ def _textures(records: list[Record], shares: Array, index: int, orders: Table) -
     name, choices = CELLS[index], [record.levels[index] for record in records]
     order = weights(orders, f"{name} order", PairCues)
     steady = np.array([record.set in STEADY for record in records])
-    taught = (
-        {name: steady, DRIFTING: ~steady}
-        if name == LARGE_CELLS.name
-        else {name: np.where(steady, STEADY_IN_SMALL, 1)}
-    )
-    rules, table = (
-        [
-            merging.fit(choices, shares * part, order, MERGE_RIDGES[kind])
-            for kind, part in taught.items()
-        ],
-        {},
-    )
-    for kind, (evidence, threshold) in zip(taught, rules, strict=True):
-        table[f"{kind} evidence"] = _named(PairCues, evidence)
-        table[f"{kind} threshold"] = _named(ThresholdCues, threshold)
-    if len(rules) > 1:
-        cues = np.array([DriftCues.of(one.cues, order) for one in choices])
-        qualities = np.array([[_quality(one, rule) for rule in rules] for one in choices])
-        table[f"{name} drift"] = _named(
-            DriftCues, *regression.which(cues, qualities, shares, RIDGE)
-        )
+    rules, table = [], {}
+    for kind, part, ridge in zip(stopping.KINDS, (steady, ~steady), MERGE_RIDGES, strict=True):
+        rules.append(merging.fit(choices, shares * part, order, ridge))
+        table[f"{name} {kind} evidence"] = _named(PairCues, rules[-1][0])
+        table[f"{name} {kind} threshold"] = _named(ThresholdCues, rules[-1][1])
+    cues = np.array([DriftCues.of(one.cues, order) for one in choices])
+    qualities = np.array([[_quality(one, rule) for rule in rules] for one in choices])
+    table[f"{name} drift"] = _named(DriftCues, *regression.which(cues, qualities, shares, RIDGE))
 
     cues = np.array(
         [SeveralCues.of(one.cues._replace(asked=x), order) for x in EVEN_WEIGHTS for one in choices]
@@ -120,7 +106,7 @@ def _textures(records: list[Record], shares: Array, index: int, orders: Table) -
     ]
     even = [record.set == EVEN for record in records]
     shares = np.hstack([shares * np.where(even, weight, 1) for weight in EVEN_WEIGHTS.values()])
-    [several] = regression.which(cues, np.array(2 * found), shares, RIDGE, SEVERAL_SIGNS)
+    [several] = regression.which(cues, np.array(2 * found), shares, SEVERAL_RIDGE, SEVERAL_SIGNS)
     return table | {f"{name} several": _named(SeveralCues, several)}
 
 

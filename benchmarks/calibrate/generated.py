@@ -13,7 +13,7 @@ from gpuseg.base.arrays import Array
 def phases(seed: int) -> Case:
     """Grains or fields of two to six colours in unequal shares, blurred, noisy and unevenly lit."""
     rng = np.random.default_rng(seed)
-    shape, count = _shape(rng), rng.integers(2, 7)
+    shape, count = _shape(rng, 96), rng.integers(2, 7)
     fields = _blobs((count, *shape), rng.uniform(4, 16), rng)
     truth = (fields + rng.uniform(0, 1.5, (count, 1, 1))).argmax(0)
     return _painted(truth, rng)
@@ -145,7 +145,7 @@ def faint(seed: int) -> Case:
     """Wide regions that differ in mean or in spread by no more than their noise."""
     rng = np.random.default_rng(seed)
     count, bands = rng.integers(2, 4), rng.choice([1, 1, 3, 8, 20])
-    truth = scenes.regions(_shape(rng), count, count * rng.integers(1, 3), seed) - 1
+    truth = scenes.regions(_shape(rng, 64), count, count * rng.integers(1, 3), seed) - 1
     image = rng.normal(size=(*truth.shape, bands))
     band = image[:, :, rng.integers(bands)]
     band += truth * (rng.uniform(1, 2.5) if seed % 2 else rng.uniform(0.8, 1.5) * band)
@@ -156,7 +156,7 @@ def speckle(seed: int) -> Case:
     """Wide regions of unlike brightness under multiplied noise, as radar shows them."""
     rng = np.random.default_rng(seed)
     count, looks = rng.integers(2, 5), rng.uniform(1, 6)
-    truth = scenes.regions(_shape(rng), count, count * rng.integers(1, 4), seed) - 1
+    truth = scenes.regions(_shape(rng, 48), count, count * rng.integers(1, 3), seed) - 1
     return Case(rng.uniform(1.8, 5) ** truth * rng.gamma(looks, size=truth.shape), truth)
 
 
@@ -171,7 +171,12 @@ def mosaic(seed: int) -> Case:
         size, (top, left) = rng.integers(52, 72), rng.integers(440, size=2)
         patch = np.s_[top : top + size, left : left + size]
         image[patch], truth[patch] = scenes.texture(small, (size, size), colour), 0
-    return Case(lit(image, rng), truth)
+    image = lit(image, rng)
+    if seed % 5 == 0:  # with a hole
+        hole = np.hypot(*(np.indices(truth.shape) - rng.integers(side, size=(2, 1, 1)))) < side / 4
+        image, truth[hole] = image.astype(np.float32), UNLABELLED
+        image[hole] = np.nan
+    return Case(image, truth)
 
 
 def even_textures(case: Case, seed: int) -> list[Case]:
@@ -207,8 +212,9 @@ def _blobs(shape: tuple[int, ...], size: float, rng: np.random.Generator) -> Arr
     return (blobs - blobs.mean()) / blobs.std()
 
 
-def _shape(rng: np.random.Generator) -> tuple[int, int]:
-    return tuple(rng.integers(160, 520, 2).tolist())
+def _shape(rng: np.random.Generator, least: int = 160) -> tuple[int, int]:
+    side = least * (520 / least) ** rng.random()
+    return tuple((side * rng.uniform(0.85, 1.2, 2)).astype(int).tolist())
 
 
 def _painted(

@@ -15,6 +15,7 @@ from gpuseg.methods.hybrid.stopping import History, ThresholdCues, margins
 
 # A cue may only count in the way that it means.
 SIGNS = *PairCues(1, 1, 1, -1, 1, 1, 1, 1, -1), *ThresholdCues(0, 1, -1, 0, 0, 0)
+QUALITY = np.array([0.85, 0.15])  # as a mix of the two: the Rand index ignores a small class
 SOFTNESS = 0.25  # of the threshold while it is fitted
 # The threshold's weights are searched from the best of these.
 STARTS = ThresholdCues(range(-12, 12), (0, 0.5, 1), (0, -4), (0, 2), (0,), (0,))
@@ -32,7 +33,7 @@ def fit(choices: Sequence[Choices], weights: Array, order: Array, ridge: float) 
     choices, weights = [choices[index] for index in used], weights[used] / weights[used].sum()
     fields = zip(*(one.cues for one in choices), strict=True)
     stacked = History(*(padded(list(map(np.atleast_1d, field)), np.nan) for field in fields))
-    qualities = padded([one.qualities[:-1, 0] for one in choices])
+    qualities = padded([one.qualities[:-1] @ QUALITY for one in choices])
 
     def loss(both: Array, softness: float = SOFTNESS) -> float:
         evidence, threshold = np.split(both, [len(order)])

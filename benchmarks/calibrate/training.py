@@ -12,11 +12,11 @@ from benchmarks.calibrate import generated, variants
 from benchmarks.labelled import Case
 
 EVEN = "even textures"  # they teach when to answer "one texture", but not which level to choose
-STEADY = (*labelled.MOSAICS, "own mosaics", "plots", "faint", "drawings")  # the others drift
+STEADY = (*labelled.MOSAICS, "own mosaics", "plots", "faint", "speckle", "drawings")
 PER_SET = 48  # images and variants; a small set has more variants of each image
 VARIANT_WEIGHT = 0.5  # against an image as it was published
 TILED, TILED_WEIGHT = 16, 0.7  # images of a set that are also fitted on patches, and their weight
-MOSAIC_WEIGHT, FULL_SET = 5, 40  # their truth is exact, and a point there is dearer
+MOSAIC_WEIGHT, FULL_SET = 6, 40  # their truth is exact, and a point there is dearer
 GENERATED: dict[str, tuple[Callable[[int], Case], int, float]] = {  # with a count and a weight
     "phases": (generated.phases, 40, 1),
     "plots": (generated.plots, 30, 0.7),
@@ -27,8 +27,8 @@ GENERATED: dict[str, tuple[Callable[[int], Case], int, float]] = {  # with a cou
     "drawings": (generated.drawing, 12, 0.3),
     "noise": (generated.noise, 90, 3),
     "blanks": (generated.blank, 20, 0.4),
-    "faint": (generated.faint, 24, 0.6),
-    "speckle": (generated.speckle, 16, 0.4),
+    "faint": (generated.faint, 40, 1),
+    "speckle": (generated.speckle, 40, 1),
     "own mosaics": (generated.mosaic, 90, 3),
     EVEN: (generated.swatch, 40, 0.6),
 }
@@ -69,7 +69,8 @@ def examples(data: Path) -> Iterator[Example]:
 
 
 def _tiled(name: str, weight: float, cases: list[Case]) -> Iterator[Example]:
+    """Many bands would take gigabytes, and holes would move the patches off their truth."""
     for case in cases[:: 1 + (len(cases) - 1) // TILED]:
-        if case.image[0, 0].size <= 10:  # a hyperspectral one would take gigabytes
+        if case.image[0, 0].size <= 10 and np.isfinite(case.image).all():
             share = TILED_WEIGHT * weight / min(len(cases), TILED)
             yield Example(name, False, share, variants.tiled(case, name in STEADY))

@@ -21,6 +21,7 @@ POOLINGS = (0.005, 0.04, 0.1, 0.12)
 MIN_RESIDUAL = 2e-3  # of the image's variance: explaining more than this gains nothing
 SOFT = 0.5  # two classes may be one if less than this share of their gap is crossed at the border
 AMPLE_BORDER = 0.002  # of the pairs of pixels; a softer border counts no more for being longer
+COVERS = 7  # so many classes cost only their borders in a multispectral scene
 PATIENCE = 3  # further centres that are tried after the best count so far
 
 
@@ -30,14 +31,17 @@ class CountCues(NamedTuple):
     residual: float  # the log volume of the colours within classes, against that of all
     border: float  # the share of neighbouring pixels in different classes
     softness: float  # borders that lie on no edge, such as along a ramp of light, per class
-    classes: float
-    spectral: float  # the classes again, if there are more than three colours to tell them by
+    classes: float  # beyond COVERS, if there are more than three colours to go by
     single: float  # 1 for one class, which has no border to pay for
 
 
 class Candidate(NamedTuple):
     centres: Centres
     cues: CountCues
+
+    @property
+    def size(self) -> int:
+        return int(self.centres.classes.max()) + 1
 
     def score(self, detail: float = 0) -> float:
         """The log odds, up to a constant, that these are the right classes."""
@@ -52,7 +56,7 @@ def fit(sample: PixelSample, count: int | None, detail: float) -> PixelClasses:
         best = tried[chosen]
     else:
         found = [one for group in islice(candidates(sample), count + 1) for one in group]
-        best = max(found, key=lambda one: (-abs(one.cues.classes - count), one.score()))
+        best = max(found, key=lambda one: (-abs(one.size - count), one.score()))
     return PixelClasses(sample.colours, sample.passes, best.centres)
 
 
@@ -123,8 +127,7 @@ def _weigh(
         residual=np.linalg.slogdet(within + floor)[1] - np.linalg.slogdet(total + floor)[1],
         border=(beside != own).mean(0) @ weights,
         softness=np.square(1 - sharpness) @ (lengths / (lengths + AMPLE_BORDER)) / count,
-        classes=count,
-        spectral=count * (points.shape[1] > 3),
+        classes=max(0, count - COVERS * (points.shape[1] > 3)),
         single=count == 1,
     )
     return cues, sharpness.reshape(count, count)

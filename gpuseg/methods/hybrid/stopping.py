@@ -11,7 +11,7 @@ from gpuseg.methods.hybrid.merges import AMPLE_CELLS, PairCues
 STRONGEST = 3  # merges that show how far apart an image's classes are
 CEILING = 10  # on their evidence: glaring classes do not make plain ones doubtful
 DETAIL = 4  # steps of evidence to one of the `detail` setting
-DRIFTING = "drifting textures"  # which are parted on stronger evidence than steady ones
+KINDS = "steady", "drifting"  # of textures; the second are parted only on stronger evidence
 
 
 class History(NamedTuple):
@@ -87,13 +87,11 @@ def cut(history: History, level: str, detail: float, table: Table) -> int:
 
 
 def rule(history: History, level: str, table: Table) -> tuple[Array, Array]:
-    """The weights of the evidence and of its threshold. A level may have a second pair."""
-    if f"{level} drift" in table:
-        drift = DriftCues.of(history, weights(table, f"{level} order", PairCues))
-        level = DRIFTING if weigh(table, f"{level} drift", drift) > 0 else level
-    return weights(table, f"{level} evidence", PairCues), weights(
-        table, f"{level} threshold", ThresholdCues
-    )
+    """The weights of the evidence and of its threshold, for the image's kind of textures."""
+    drift = DriftCues.of(history, weights(table, f"{level} order", PairCues))
+    name = f"{level} {KINDS[weigh(table, f'{level} drift', drift) > 0]}"
+    evidence = weights(table, f"{name} evidence", PairCues)
+    return evidence, weights(table, f"{name} threshold", ThresholdCues)
 
 
 def margins(history: History, evidence_weights: Array, threshold_weights: Array) -> Array:

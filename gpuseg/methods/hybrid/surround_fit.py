@@ -23,12 +23,13 @@ MIN_REST = 0.01  # of the image, and at least MIN_BLOCKS, away from the surround
 MIN_BLOCKS = 16
 MAX_FLAT_RIM = 0.3  # the share of the blocks just beyond a surround that may be as flat as it
 TAIL, MARGIN = 0.01, 0.25  # a box spans these quantiles of the colours, and so much more each way
-MAX_WIDTH = 0.37  # of that span, against the rest's variation between blocks or within them
+MAX_WIDTH = 0.18  # of that span, against the rest's variation between blocks or within them
 DUST = 0.8  # a box round a noisy colour grows up to this width, to take faint marks with it
 MAX_STRAY = 0.005  # the share of the rest that a surround may take
 MIN_PURITY = 0.9  # of the area of a noisy surround has its colour, or it is a texture's ground
 MAX_UNEVEN = 3  # times, its contrast from place to place: more, and it is two calm things
 GREY_STEP = 4  # levels to one of an 8-bit image
+MAX_CHANCE = 0.08  # the share of the rest's pixels that may have a noisy surround's colour
 RADII = (0, 1, 3)  # tried in turn
 
 
@@ -49,7 +50,7 @@ def find(tile: Tile, backend: Backend) -> Iterator[Surround]:
     """The surrounds of a tile of planes, one after another."""
     blocks = _measure(tile, backend)
     while blocks.usable.any():
-        limits = np.unique(np.quantile(blocks.contrast[blocks.usable], TYPICAL) // FLATTER)
+        limits = np.union1d(np.quantile(blocks.contrast[blocks.usable], TYPICAL) // FLATTER, [0])
         tries = (_try(tile, blocks, limit, backend) for limit in limits[::-1])
         if (result := next(filter(None, tries), None)) is None:
             return
@@ -80,10 +81,7 @@ def _try(
     piece = pieces == outer[sizes[outer].argmax()]
     if np.count_nonzero(piece) < max(MIN_SEED * total, MIN_BLOCKS / 2):
         return None
-    calmer, rougher = np.quantile(blocks.contrast[piece], (0.2, 0.8))
-    if rougher > MAX_UNEVEN * (calmer + GREY_STEP):
-        return None
-    low, high = _box(tile, piece, backend)
+    low, high = np.quantile(_colours(tile, piece, backend), (TAIL, 1 - TAIL), axis=1)
     others = blocks.usable & ~_dilated(piece, 2)
     if np.count_nonzero(others) < max(MIN_REST * total, MIN_BLOCKS):
         return None
@@ -91,8 +89,11 @@ def _try(
     width = high[0] - low[0]
     if width > MAX_WIDTH * spread:
         return None
-    room = np.maximum(MARGIN * (high - low), min(2 * width, (DUST * spread - width) / 2))
+    spare = (DUST * _colours(tile, others, backend).std(1) - (high - low)) / 2
+    room = np.maximum(MARGIN * (high - low), np.minimum(2 * width, spare))
     low, high = np.clip([np.floor(low - room), np.ceil(high + room)], 0, TOP_LEVEL).astype(np.int16)
+    if width and not _distinct(tile, Surround(low, high, 0), blocks, backend):
+        return None
     for radius in RADII:
         surround = Surround(low, high, radius)
         shares = _shares(surround.pixels(tile, backend), backend)
@@ -115,6 +116,17 @@ def _try(
     return surround, rest & (shares < FULL_WEIGHT // 2)
 
 
+def _distinct(tile: Tile, anywhere: Surround, blocks: _Blocks, backend: Backend) -> bool:
+    """Whether a noisy colour is of one calm thing, and seldom occurs by chance in the rest."""
+    shares = _shares(anywhere.pixels(tile, backend), backend)[blocks.usable] / FULL_WEIGHT
+    if (own := shares >= 0.5).all() or not own.any():
+        return False
+    calmer, rougher = np.quantile(
+        blocks.contrast[blocks.usable][shares >= shares.max() * 0.9], (0.2, 0.8)
+    )
+    return rougher <= MAX_UNEVEN * (calmer + GREY_STEP) and shares[~own].mean() <= MAX_CHANCE
+
+
 def _measure(tile: Tile, backend: Backend) -> _Blocks:
     xp, low = backend.xp, tile.levels[0]
     high = low
@@ -131,14 +143,13 @@ def _measure(tile: Tile, backend: Backend) -> _Blocks:
     return _Blocks(contrast, middle, _shares(~tile.valid, backend) == 0)
 
 
-def _box(tile: Tile, piece: Array, backend: Backend) -> Array:
-    """Bounds (2, P) on the colours of a piece, from some of its pixels."""
+def _colours(tile: Tile, piece: Array, backend: Backend) -> Array:
+    """The colours (P, n) of some pixels of a piece."""
     rng = np.random.default_rng(0)
     rows, columns = BLOCK * rng.choice(np.argwhere(piece), 4096).T + rng.integers(
         BLOCK, size=(2, 4096)
     )
-    colours = backend.download(tile.levels[:, backend.upload(rows), backend.upload(columns)])
-    return np.quantile(colours, (TAIL, 1 - TAIL), axis=1)
+    return backend.download(tile.levels[:, backend.upload(rows), backend.upload(columns)])
 
 
 def _shares(pixels: Array, backend: Backend) -> Array:
