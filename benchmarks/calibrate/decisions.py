@@ -26,10 +26,10 @@ CELLS = {1: SMALL_CELLS.name, 2: LARGE_CELLS.name}  # by their level's index
 PIXEL_QUALITY, LEVEL_QUALITY = np.array([[0.5, 0.5], [0.7, 0.3]])
 REACH = 0.1  # an image teaches a level less by e for each so much that another level is better
 UNSENT = 0.2  # the weight, for patchworks, of images that would not get this far
-EVEN_WEIGHTS = {True: 4, False: 0.2}  # by whether a scale is asked for: few images are one texture
+EVEN_WEIGHTS = {True: 8, False: 0.2}  # by whether a scale is asked for: few images are one texture
 SEVERAL_SIGNS = SeveralCues(0, 1, 1, 1, 0, 0, -1)
-MERGE_RIDGES = 5e-3, 5e-4  # for each kind of textures
-COUNT_RIDGE, LEVEL_RIDGE, SEVERAL_RIDGE, RIDGE = 1e-4, 2e-4, 2e-4, 2e-5
+MERGE_RIDGES = 2e-3, 2e-4  # for each kind of textures
+COUNT_RIDGE, LEVEL_RIDGE, SEVERAL_RIDGE, RIDGE = 1e-4, 5e-5, 5e-4, 2e-5
 
 
 def fit(records: Sequence[Record], orders: Table) -> Table:
@@ -94,14 +94,20 @@ def _textures(records: list[Record], shares: Array, index: int, orders: Table) -
         table[f"{name} {kind} evidence"] = _named(PairCues, rules[-1][0])
         table[f"{name} {kind} threshold"] = _named(ThresholdCues, rules[-1][1])
     cues = np.array([DriftCues.of(one.cues, order) for one in choices])
-    qualities = np.array([[_quality(one, rule) for rule in rules] for one in choices])
+    both = ([stopping.margins(one.cues, *rule) for rule in rules] for one in choices)
+    qualities = np.array(
+        [
+            [_quality(one, x) for x in np.minimum.accumulate(pair)]
+            for one, pair in zip(choices, both, strict=True)
+        ]
+    )
     table[f"{name} drift"] = _named(DriftCues, *regression.which(cues, qualities, shares, RIDGE))
 
     cues = np.array(
         [SeveralCues.of(one.cues._replace(asked=x), order) for x in EVEN_WEIGHTS for one in choices]
     )
     found = [
-        [one.qualities[-1, 0], _quality(one, stopping.rule(one.cues, name, orders | table))]
+        [one.qualities[-1, 0], _quality(one, stopping.log_odds(one.cues, name, orders | table))]
         for one in choices
     ]
     even = [record.set == EVEN for record in records]
@@ -114,8 +120,8 @@ def _odds(record: Record, table: Table) -> list[float]:
     return [0, *(weigh(table, f"{name} level", record.cues) for name in CELLS.values())]
 
 
-def _quality(one: Choices, rule: Sequence[Array]) -> float:
-    return one.qualities[stopping.first_real(stopping.margins(one.cues, *rule)), 0]
+def _quality(one: Choices, margins: Array) -> float:
+    return one.qualities[stopping.first_real(margins), 0]
 
 
 def _named(cues: type, found: Array) -> dict[str, float]:

@@ -179,6 +179,18 @@ def mosaic(seed: int) -> Case:
     return Case(image, truth)
 
 
+def small_class(seed: int) -> Case:
+    """A texture on 1% or 2% of a mosaic. Only every eighth row of the rest is scored."""
+    rng, colour = np.random.default_rng(seed), bool(seed % 2)
+    *textures, small = rng.choice(scenes.N_TEXTURES, rng.integers(2, 6), replace=False).tolist()
+    image, truth = scenes.mosaic((512, 512), textures, colour=colour, rng=seed)
+    size, (top, left) = rng.integers(50, 66), rng.integers(440, size=2)
+    patch = np.s_[top : top + size, left : left + size]
+    truth[np.arange(len(truth)) % 8 > 0] = UNLABELLED
+    image[patch], truth[patch] = scenes.texture(small, (size, size), colour), 0
+    return Case(image, truth)
+
+
 def even_textures(case: Case, seed: int) -> list[Case]:
     """The largest square of a mosaic that holds one texture, if it is large."""
     inside = ~ndimage.morphological_gradient(case.truth, 3).astype(bool)

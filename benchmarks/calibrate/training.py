@@ -12,11 +12,21 @@ from benchmarks.calibrate import generated, variants
 from benchmarks.labelled import Case
 
 EVEN = "even textures"  # they teach when to answer "one texture", but not which level to choose
-STEADY = (*labelled.MOSAICS, "own mosaics", "plots", "faint", "speckle", "drawings")
+STEADY = (
+    *labelled.MOSAICS,
+    "own mosaics",
+    "small classes",
+    "plots",
+    "faint",
+    "speckle",
+    "drawings",
+)
 PER_SET = 48  # images and variants; a small set has more variants of each image
 VARIANT_WEIGHT = 0.5  # against an image as it was published
 TILED, TILED_WEIGHT = 16, 0.7  # images of a set that are also fitted on patches, and their weight
 MOSAIC_WEIGHT, FULL_SET = 6, 40  # their truth is exact, and a point there is dearer
+# For the sets that lose most by a wrong level or count.
+EMPHASIS = {"prague": 3, "photos": 2, "steel": 2, "lung": 2, "brain": 1.5}
 GENERATED: dict[str, tuple[Callable[[int], Case], int, float]] = {  # with a count and a weight
     "phases": (generated.phases, 40, 1),
     "plots": (generated.plots, 30, 0.7),
@@ -29,7 +39,8 @@ GENERATED: dict[str, tuple[Callable[[int], Case], int, float]] = {  # with a cou
     "blanks": (generated.blank, 20, 0.4),
     "faint": (generated.faint, 40, 1),
     "speckle": (generated.speckle, 40, 1),
-    "own mosaics": (generated.mosaic, 90, 3),
+    "own mosaics": (generated.mosaic, 90, 6),
+    "small classes": (generated.small_class, 70, 3),
     EVEN: (generated.swatch, 40, 0.6),
 }
 REAL_VARIANTS = (variants.cropped, variants.halved, variants.mounted, variants.fewer_bands)
@@ -50,6 +61,7 @@ def examples(data: Path) -> Iterator[Example]:
     for name in labelled.MOSAICS + labelled.REAL:
         cases, mosaics = list(labelled.cases(data, name)), name in labelled.MOSAICS
         weight = MOSAIC_WEIGHT * min(1, len(cases) / FULL_SET) ** 0.5 if mosaics else 1
+        weight *= EMPHASIS.get(name, 1)
         for seed, view in enumerate(VIEWS):
             seen = (Case(*(np.ascontiguousarray(view(x)) for x in case)) for case in cases)
             share = weight / len(cases) / len(VIEWS)
@@ -65,7 +77,9 @@ def examples(data: Path) -> Iterator[Example]:
     for name, (make, count, weight) in GENERATED.items():
         cases = list(map(make, range(count)))
         yield from (Example(name, True, weight / count, case) for case in cases)
-        yield from _tiled(name, weight, cases[: TILED if name == EVEN else TILED // 4])
+        yield from _tiled(
+            name, weight, cases[: TILED if name in (EVEN, "own mosaics") else TILED // 4]
+        )
 
 
 def _tiled(name: str, weight: float, cases: list[Case]) -> Iterator[Example]:

@@ -5,12 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuseg.base.limits import MAX_CLASSES
 from gpuseg.methods import scale
 from gpuseg.methods.hybrid import calibration
 from gpuseg.methods.hybrid.features import CELL
 from gpuseg.methods.hybrid.level_cues import LevelCues
+from gpuseg.methods.hybrid.pixel_sample import read
 from gpuseg.methods.hybrid.scene import Scene
 from gpuseg.methods.hybrid.texture_fit import LARGE_CELLS, SMALL_CELLS, Recipe
+
+DRAWING_PIXELS = 2048  # that are looked at
+FLAT = 0.8  # of those in a drawing have the very colour of the pixel 2 further on
 
 
 class Level(NamedTuple):
@@ -36,6 +41,17 @@ def choose(scene: Scene, cues: LevelCues) -> Level:
     if scene.asked:
         cell = 1 << round(log2(scene.asked))
         return Level(LARGE_CELLS if cell >= min(CELL, scene.scale) else SMALL_CELLS, cell)
+    if _is_drawing(scene):
+        return PIXELS
     offered, table = levels(scene), calibration.table()
     odds = [calibration.weigh(table, f"{one.name} level", cues) for one in offered[1:]]
     return offered[np.argmax([0, *odds])]
+
+
+def _is_drawing(scene: Scene) -> bool:
+    """Whether it has a few exact colours, in areas rather than in patterns."""
+    places = scene.places(DRAWING_PIXELS, np.random.default_rng(scene.seed))
+    own, beside = (
+        read(scene.pyramid.at(1), x, scene.backend) for x in (places, scene.moved(places, 2))
+    )
+    return (own == beside).all(2).mean() > FLAT and len(np.unique(own, axis=0)) <= MAX_CLASSES

@@ -22,7 +22,9 @@ MIN_RESIDUAL = 2e-3  # of the image's variance: explaining more than this gains 
 SOFT = 0.5  # two classes may be one if less than this share of their gap is crossed at the border
 AMPLE_BORDER = 0.002  # of the pairs of pixels; a softer border counts no more for being longer
 COVERS = 7  # so many classes cost only their borders in a multispectral scene
+DETAIL = 2  # the log of the gain on explained colour, for one of the `detail` setting
 PATIENCE = 3  # further centres that are tried after the best count so far
+HOPELESS = 4  # and more while they score within this of it: many colours pay off only together
 
 
 class CountCues(NamedTuple):
@@ -45,7 +47,7 @@ class Candidate(NamedTuple):
 
     def score(self, detail: float = 0) -> float:
         """The log odds, up to a constant, that these are the right classes."""
-        cues = self.cues._replace(residual=self.cues.residual * np.exp(detail))
+        cues = self.cues._replace(residual=self.cues.residual * np.exp(DETAIL * detail))
         return calibration.weigh(calibration.table(), "pixel count", cues)
 
 
@@ -72,9 +74,10 @@ def search(sample: PixelSample, detail: float) -> tuple[list[Candidate], int]:
     tried, chosen = [], 0
     for index, group in enumerate(groups):
         tried.append(max(group, key=lambda one: one.score(detail)))
-        if tried[index].score(detail) > tried[chosen].score(detail):
+        gain = tried[index].score(detail) - tried[chosen].score(detail)
+        if gain > 0:
             chosen = index
-        if index - chosen >= PATIENCE:
+        elif index - chosen >= PATIENCE and gain < -HOPELESS:
             break
     return tried, chosen
 

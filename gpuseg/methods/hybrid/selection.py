@@ -67,4 +67,8 @@ def _only(grid: CellGrid, noise: Array, step: Step, chosen: Array) -> Selection:
 def _interior_shares(grid: CellGrid, step: Step) -> Array:
     """The share of each class's known cells whose 8 neighbours share their label."""
     labels, known = grid.pyramid.backend.download(step.labels), grid.known
-    return np.bincount(labels[known], ~on_boundary(labels)[known]) / np.bincount(labels[known])
+    rows, columns = (np.arange(1, 1 + n) % grid.period > 1 for n in labels.shape)
+    seen = known & rows[:, None] & columns if grid.sample.side else known  # not across two patches
+    count = len(step.moments)
+    inner = np.bincount(labels[seen], ~on_boundary(labels)[seen], count)
+    return inner / np.maximum(1, np.bincount(labels[seen], minlength=count))

@@ -83,15 +83,21 @@ def cut(history: History, level: str, detail: float, table: Table) -> int:
     several = SeveralCues.of(history, weights(table, f"{level} order", PairCues))
     if weigh(table, f"{level} several", several) + DETAIL * detail < 0:
         return len(history.counts)
-    return first_real(margins(history, *rule(history, level, table)) + DETAIL * detail)
+    return first_real(log_odds(history, level, table) + DETAIL * detail)
 
 
-def rule(history: History, level: str, table: Table) -> tuple[Array, Array]:
-    """The weights of the evidence and of its threshold, for the image's kind of textures."""
+def log_odds(history: History, level: str, table: Table) -> Array:
+    """That each merge joins different classes. Drifting textures have to pass both kinds' tests."""
     drift = DriftCues.of(history, weights(table, f"{level} order", PairCues))
-    name = f"{level} {KINDS[weigh(table, f'{level} drift', drift) > 0]}"
-    evidence = weights(table, f"{name} evidence", PairCues)
-    return evidence, weights(table, f"{name} threshold", ThresholdCues)
+    found = [
+        margins(
+            history,
+            weights(table, f"{level} {kind} evidence", PairCues),
+            weights(table, f"{level} {kind} threshold", ThresholdCues),
+        )
+        for kind in KINDS[: 1 + (weigh(table, f"{level} drift", drift) > 0)]
+    ]
+    return np.min(found, 0)
 
 
 def margins(history: History, evidence_weights: Array, threshold_weights: Array) -> Array:

@@ -87,9 +87,7 @@ class TextureFit:
         """The log odds that each merge joins different classes."""
         if len(self.steps) == 1:
             return np.zeros(0)
-        return stopping.margins(
-            self.history, *stopping.rule(self.history, self.recipe.name, calibration.table())
-        )
+        return stopping.log_odds(self.history, self.recipe.name, calibration.table())
 
     def cut(self, detail: float) -> int:
         """The index of the step to keep."""
