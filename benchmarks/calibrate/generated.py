@@ -19,6 +19,17 @@ def phases(seed: int) -> Case:
     return _painted(truth, rng)
 
 
+def shaded(seed: int) -> Case:
+    """Two or three grey phases with little noise, under a ramp of light of 15% to 25%."""
+    rng = np.random.default_rng(seed)
+    first, second = _blobs((2, *_shape(rng)), rng.uniform(4, 12), rng)
+    truth = np.where(second > rng.uniform(1.5, 4), 2, first > rng.uniform(-1, 0.3))
+    image = np.take([rng.uniform(20, 70), rng.uniform(110, 170), 240], truth)
+    image = ndimage.gaussian_filter(image, rng.uniform(0, 1.5))
+    image += rng.normal(0, rng.uniform(3, 10), truth.shape)
+    return Case(image * np.linspace(rng.uniform(0.75, 0.85), 1, truth.shape[1]), truth)
+
+
 def plots(seed: int) -> Case:
     """Wide regions of up to 30 flat colours."""
     rng = np.random.default_rng(seed)

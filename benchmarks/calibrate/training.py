@@ -29,6 +29,7 @@ MOSAIC_WEIGHT, FULL_SET = 6, 40  # their truth is exact, and a point there is de
 EMPHASIS = {"prague": 3, "photos": 2, "steel": 2, "lung": 2, "brain": 1.5}
 GENERATED: dict[str, tuple[Callable[[int], Case], int, float]] = {  # with a count and a weight
     "phases": (generated.phases, 40, 1),
+    "shaded": (generated.shaded, 30, 1),
     "plots": (generated.plots, 30, 0.7),
     "farmland": (generated.farmland, 60, 1.5),
     "landscapes": (generated.landscape, 30, 1),

@@ -24,7 +24,7 @@ AMPLE_BORDER = 0.002  # of the pairs of pixels; a softer border counts no more f
 COVERS = 7  # so many classes cost only their borders in a multispectral scene
 DETAIL = 2  # the log of the gain on explained colour, for one of the `detail` setting
 PATIENCE = 3  # further centres that are tried after the best count so far
-HOPELESS = 4  # and more while they score within this of it: many colours pay off only together
+FREE_BORDER = 0.004  # and more while they add no more than this: many plain colours pay together
 
 
 class CountCues(NamedTuple):
@@ -74,10 +74,10 @@ def search(sample: PixelSample, detail: float) -> tuple[list[Candidate], int]:
     tried, chosen = [], 0
     for index, group in enumerate(groups):
         tried.append(max(group, key=lambda one: one.score(detail)))
-        gain = tried[index].score(detail) - tried[chosen].score(detail)
-        if gain > 0:
+        if tried[index].score(detail) > tried[chosen].score(detail):
             chosen = index
-        elif index - chosen >= PATIENCE and gain < -HOPELESS:
+        added = group[0].cues.border - tried[chosen].cues.border
+        if index - chosen >= PATIENCE and added > FREE_BORDER:
             break
     return tried, chosen
 
