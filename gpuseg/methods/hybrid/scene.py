@@ -119,7 +119,7 @@ class Scene:
         if cell not in self._described:
             sample = (
                 self.sample
-                if cell <= CELL
+                if CELL // 2 <= cell <= CELL
                 else self._rest(draw(self.sampler, self.mixing, cell), cell)
             )
             octaves, pyramid = features.native_octaves(cell), self.pyramid
@@ -145,8 +145,8 @@ class Scene:
 
 def draw(sampler: Sampler, mixing: Array, cell: int, denser: int = 1) -> Sample:
     """The sample for cells of `cell` pixels, with its surround."""
-    side = PATCH * cell
-    return sampler.draw(side, cell, min(GRID, LARGEST_SAMPLE // side), 2 * cell, mixing, denser)
+    side, margin = PATCH * max(cell, CELL // 2), max(cell, CELL)
+    return sampler.draw(side, margin, min(GRID, LARGEST_SAMPLE // side), 2 * margin, mixing, denser)
 
 
 def _patch_shares(sample: Sample, backend: Backend) -> Array:
