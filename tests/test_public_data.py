@@ -33,7 +33,11 @@ def test_the_defaults_reach_their_floor_over_three_views(shared, method, name, m
 
 @pytest.mark.parametrize(
     ("method", "name"),
-    [*(("hybrid", name) for name in ("outex", *labelled.REAL)), ("crf", "prague"), ("crf", "outex")],
+    [
+        *(("hybrid", name) for name in ("outex", *labelled.REAL)),
+        ("crf", "prague"),
+        ("crf", "outex"),
+    ],
 )
 def test_no_image_collapses_into_one_class(shared, method, name):
     for image, _ in labelled.cases(shared / "data", name):

@@ -21,6 +21,16 @@ def test_a_version_1_model_gives_the_labels_it_gave_when_saved(backend, method):
     assert (model.method, model.n_classes) == (method, labels.max())
 
 
+@pytest.mark.unchecked
+@pytest.mark.parametrize("kind", ["pixels", "small-cells", "large-cells", "hints", "mrf-em"])
+def test_a_version_2_model_gives_the_labels_it_gave_when_saved(backend, kind):
+    model = gpuseg.Model.load(SAVED / f"{kind}-v2.model")
+    with np.load(SAVED / "scene-v2.npz") as scene:
+        labels = model.predict(scene["image"], mask=scene["valid"], backend=backend.name)
+        np.testing.assert_array_equal(labels, scene[kind])
+    assert model.names == {1: "first"}
+
+
 @pytest.fixture
 def hybrid():
     with np.load(SAVED / "scene-v1.npz") as scene:

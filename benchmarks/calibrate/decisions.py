@@ -25,7 +25,7 @@ CELLS = {1: SMALL_CELLS.name, 2: LARGE_CELLS.name}  # by their level's index
 # and minerals, as they are small.
 PIXEL_QUALITY, LEVEL_QUALITY = np.array([[0.5, 0.5], [0.7, 0.3]])
 REACH = 0.1  # an image teaches a level less by e for each so much that another level is better
-STEADINESS = 0.02  # what pixel classes gain by hardly moving with the seed
+BONUSES = 0.02, -0.025, 0  # pixel classes hardly move with the seed; small cells are slow
 LUMPED = 0.05  # and more over a patchwork in one class, which is useless whatever it scores
 UNSENT = 0.2  # the weight, for patchworks, of images that would not get this far
 EVEN_WEIGHTS = {True: 8, False: 0.2}  # by whether a scale is asked for: few images are one texture
@@ -51,7 +51,7 @@ def fit(records: Sequence[Record], orders: Table) -> Table:
         table |= _textures(list(compress(records, merged)), taught[merged, index], index, orders)
 
     qualities = np.array([outcomes(record, table) @ LEVEL_QUALITY for record in records])
-    qualities[:, 0] += STEADINESS
+    qualities += BONUSES
     cues = np.array([record.cues for record in records])
     found = regression.which(cues, qualities, shares * mixed, LEVEL_RIDGE)
     table |= {f"{name} level": _named(LevelCues, found[i - 1]) for i, name in CELLS.items()}
