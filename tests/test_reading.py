@@ -294,6 +294,14 @@ def test_glass_goes_without_pinholes_for_any_tiling(tif):
         assert_array_equal(patch.usable(), whole[window.slices])
 
 
+def test_glass_goes_right_up_to_the_tissue_but_for_a_version_1_model(tif):
+    tissue = np.hypot(*np.indices((200, 200)) - 100) < 45
+    slide = np.where(tissue[..., None], np.uint8([200, 120, 170]), np.uint8(240))
+    image = gpuseg.open(save(tif, slide), skip_glass=True)
+    assert_array_equal(usable(image), tissue)
+    assert usable(image.as_tagged()).sum() > tissue.sum()
+
+
 def test_a_slide_without_the_extra_names_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "openslide", None)
     (tmp_path / "a.mrxs").write_bytes(b"slide")

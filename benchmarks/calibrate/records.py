@@ -1,6 +1,5 @@
 """What the fit could choose on one image, the cues it would go by, and how good each choice is."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +22,12 @@ from gpuseg.methods.hybrid import (
 )
 from gpuseg.methods.hybrid.classifier import HybridClassifier
 from gpuseg.methods.hybrid.features import CELL
-from gpuseg.methods.hybrid.pixel_classes import PixelClasses, coloured, denoised
-from gpuseg.methods.hybrid.scene import Scene, draw
-from gpuseg.methods.hybrid.texture_classes import TextureClasses
 from gpuseg.methods.hybrid.level_cues import LevelCues
 from gpuseg.methods.hybrid.patchwork import PatchworkCues
+from gpuseg.methods.hybrid.pixel_classes import PixelClasses, coloured, denoised
+from gpuseg.methods.hybrid.scene import Scene, draw
 from gpuseg.methods.hybrid.stopping import History
+from gpuseg.methods.hybrid.texture_classes import TextureClasses
 from gpuseg.pipeline.sample import ImageSampler
 
 SCORED = 8000  # pixels of an image

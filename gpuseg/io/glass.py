@@ -15,19 +15,24 @@ CELL = 4  # pixels a side: glass is decided for cells of a grid that starts at t
 SPECKS = 2  # pixels of a clear cell that may be noise
 SPAN = 11  # cells a side of the smallest clear square that counts as glass
 DUST = 10  # stained cells in such a square that are still dust: a strand that crosses it has more
-HALO = 3 * (SPAN // 2) * CELL  # for counting dust, then shrinking and growing the glass
+INLETS = 12  # cells that the glass goes on for, between strands and into bays too small to count
+HALO = (3 * (SPAN // 2) + INLETS + 1) * CELL  # for dust, shrinking and growing, and the inlets
 
 
 class WithoutGlass(Source):
-    """An image whose glass is invalid. A pixel's fate depends only on those within HALO."""
+    """An image whose glass is invalid. A pixel's fate depends only on those within HALO.
 
-    def __init__(self, image: Source, white: int | None) -> None:
+    Unless it is `trimmed`, the tissue keeps a rim of whole cells, as version-1 models expect.
+    """
+
+    def __init__(self, image: Source, white: int | None, trimmed: bool) -> None:
         if white is None or image.shape[2] not in (1, 3):
             raise ValueError(
                 "skipping glass needs a bright-field image, RGB or grey, of unsigned integers, "
                 f"not {image.shape[2]} bands of {image.dtype}: use a mask instead"
             )
         self.image, self.white, self.shape, self.dtype = image, white, image.shape, image.dtype
+        self.trimmed = trimmed
 
     def read(self, window: Window) -> Pixels:
         return self._core(window, self.image.read(self._context(window)))
@@ -60,4 +65,12 @@ class WithoutGlass(Source):
         for axis in (0, 1):
             near = ndimage.correlate1d(near, np.ones(SPAN), axis, mode="constant")
         glass = ndimage.grey_opening((counts <= SPECKS) | (near <= DUST), SPAN, mode="nearest")
-        return glass.repeat(CELL, 1).repeat(CELL, 0)
+        if not self.trimmed:
+            return _pixels(glass)
+        inlets = ndimage.binary_dilation(glass, iterations=INLETS, mask=counts <= CELL * CELL // 4)
+        shore = _pixels(ndimage.maximum_filter(inlets, 3))[:height, :width]
+        return _pixels(glass)[:height, :width] | (shore & ~stained)
+
+
+def _pixels(cells: Array) -> Array:
+    return cells.repeat(CELL, 1).repeat(CELL, 0)

@@ -69,10 +69,10 @@ class Image(Source):
         return replace(self._options, bands=tuple(given[band] for band in bands))
 
     def as_tagged(self) -> "Image":
-        """The stored numbers, with alpha taken at its word, as version-1 models saw them."""
-        if not (self._raster.scaling or self._raster.alpha_is_data):
+        """The stored numbers, with alpha and glass as version-1 models saw them."""
+        if not (self._raster.scaling or self._raster.alpha_is_data or self._options.skip_glass):
             return self
-        image = self._open(replace(self._options, raw=True, trust_alpha=True))
+        image = self._open(replace(self._options, raw=True, trust_alpha=True, glass_rim=True))
         image.reading = {name: value for name, value in image.reading.items() if name != "raw"}
         return image
 

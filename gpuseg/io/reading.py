@@ -265,7 +265,7 @@ def _converted(pixels: Source, raster: Raster, mask: Source | None, options: Rea
     if options.skip_glass:
         from gpuseg.io.glass import WithoutGlass
 
-        pixels = WithoutGlass(pixels, raster.white)
+        pixels = WithoutGlass(pixels, raster.white, not options.glass_rim)
     if raster.scaling and not options.raw:
         pixels = Scaled(pixels, raster.scaling)
     if mask is not None:

@@ -35,6 +35,7 @@ class ReadOptions:
     plane_step: float | None = None  # along Z, in micrometres
     stored: bool = False  # whether to give values as stored: palette indices, white as 0
     trust_alpha: bool = False  # whether a band tagged as alpha is that, whatever it holds
+    glass_rim: bool = False  # whether skipping glass leaves whole cells of it round the tissue
 
     def pick_bands(self, names: Sequence[str], usual: list[int] | None = None) -> list[int]:
         """The bands to read, from 0, of a file whose bands have these names."""
