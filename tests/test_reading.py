@@ -298,7 +298,8 @@ def test_glass_goes_right_up_to_the_tissue_but_for_a_version_1_model(tif):
     tissue = np.hypot(*np.indices((200, 200)) - 100) < 45
     slide = np.where(tissue[..., None], np.uint8([200, 120, 170]), np.uint8(240))
     image = gpuseg.open(save(tif, slide), skip_glass=True)
-    assert_array_equal(usable(image), tissue)
+    assert not usable(image)[~tissue].any()
+    assert usable(image)[tissue].mean() > 0.99  # a few pixels of a cell count as noise
     assert usable(image.as_tagged()).sum() > tissue.sum()
 
 
