@@ -13,7 +13,7 @@ from gpuseg.base.arrays import adopted, all_to_host
 from gpuseg.io.inputs import as_source
 from gpuseg.pipeline import tiles
 from gpuseg.pipeline.prefetch import prefetched
-from gpuseg.pipeline.remote import Placement
+from gpuseg.pipeline.remote import DeviceChoice
 
 pytestmark = pytest.mark.unchecked
 IMAGE = scenes.mosaic((72, 100), 2)[0]
@@ -88,7 +88,7 @@ def test_dask_tasks_use_the_gpu_that_was_current_when_they_were_made(cuda, gpu, 
 
 def test_a_worker_in_another_process_keeps_to_its_own_gpu(cuda, gpu, monkeypatch):
     with cuda.xp.cuda.Device(1):
-        placement = pickle.loads(pickle.dumps(Placement.here("cuda")))
+        placement = pickle.loads(pickle.dumps(DeviceChoice.here("cuda")))
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(placement.backend).result().device == 1
     monkeypatch.setattr("os.getpid", lambda: -1)

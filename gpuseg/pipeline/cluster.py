@@ -17,7 +17,7 @@ from gpuseg.base.origin import files_of
 from gpuseg.base.sources import Source
 from gpuseg.base.streams import LabelStream, Stream
 from gpuseg.base.windows import Window
-from gpuseg.pipeline.remote import Placement, label_to_host, plan_remotely
+from gpuseg.pipeline.remote import DeviceChoice, label_to_host, plan_remotely
 from gpuseg.pipeline.tiles import Labeller
 
 if TYPE_CHECKING:
@@ -144,4 +144,4 @@ def _label(job: _TileWork, *corners: int) -> Array:
                 f"a worker on {socket.gethostname()} cannot see {file}, or has another file there: "
                 "put it on storage that every worker has at that path"
             )
-    return label_to_host(job.labeller, job.source, Window(*corners), Placement(job.backend))
+    return label_to_host(job.labeller, job.source, Window(*corners), DeviceChoice(job.backend))

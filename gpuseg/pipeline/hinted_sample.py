@@ -10,7 +10,7 @@ from gpuseg.base.arrays import Array, round_up
 from gpuseg.base.windows import Window
 from gpuseg.methods.base import Sample, Tile
 from gpuseg.methods.hints import features
-from gpuseg.methods.hints.sample import LAG, Part, Points
+from gpuseg.methods.hints.sample import LAG, SamplePart, SamplePoints
 from gpuseg.methods.scale import USUAL_CELL
 from gpuseg.pipeline.examples import IMAGE_PITCH, Examples
 from gpuseg.pipeline.sample import ImageSampler, Planes
@@ -33,7 +33,7 @@ class HintedSample:
     scale: int
     rng: np.random.Generator
 
-    def __iter__(self) -> Iterator[Part]:
+    def __iter__(self) -> Iterator[SamplePart]:
         sampler, cell = self.sampler, features.cell_side(self.scale)
         side, margin, align = SIDE * cell, MARGIN * cell, features.alignment(self.scale)
         height, width = (round_up(length, align) for length in sampler.shape)
@@ -51,15 +51,18 @@ class HintedSample:
         grid = min(GRID, isqrt(step))
         yield self._anywhere(sampler.draw(side, margin, grid, align, self.mixing))
 
-    def _whole(self, tile: Tile) -> Part:
+    def _whole(self, tile: Tile) -> SamplePart:
         places, classes, _ = self.labelled
         pixels = self._some(tile, np.ones(self.sampler.shape, bool), POINTS)
-        points = [Points.labelled(places, places, classes), Points.unlabelled(pixels, pixels, 1)]
-        return Part(tile, Points.joined(points))
+        points = [
+            SamplePoints.labelled(places, places, classes),
+            SamplePoints.unlabelled(pixels, pixels, 1),
+        ]
+        return SamplePart(tile, SamplePoints.joined(points))
 
     def _near_strokes(
         self, corners: Array, homes: Array, side: int, margin: int, share: float
-    ) -> Part:
+    ) -> SamplePart:
         """A column of patches, which are a `share` of all. `homes` says which has each example."""
         upload, pitch = self.sampler.backend.upload, side + 2 * margin
         patches = self._read(corners, side, margin)
@@ -72,10 +75,12 @@ class HintedSample:
         places, classes = self.labelled.places[held], self.labelled.classes[held]
         pixels = self._some(tile, inside, ceil(share * POINTS / 2))
         points = [
-            Points.labelled(places - shifts[homes[held]], places, classes),
-            Points.unlabelled(pixels, pixels + shifts[pixels[:, 0] // pitch], share * NEAR_SHARE),
+            SamplePoints.labelled(places - shifts[homes[held]], places, classes),
+            SamplePoints.unlabelled(
+                pixels, pixels + shifts[pixels[:, 0] // pitch], share * NEAR_SHARE
+            ),
         ]
-        return Part(tile, Points.joined(points))
+        return SamplePart(tile, SamplePoints.joined(points))
 
     def _read(self, corners: Array, side: int, margin: int) -> Iterator[tuple[Array, Array, Array]]:
         """Each patch's planes (pitch, pitch, P), its valid pixels, and those inside its margin.
@@ -96,14 +101,16 @@ class HintedSample:
                 inside[margin:, margin:][: side + min(bottom, 0), : side + min(right, 0)] = True
                 yield levels, np.pad(pixels.usable(), room, "symmetric"), inside
 
-    def _anywhere(self, sample: Sample) -> Part:
+    def _anywhere(self, sample: Sample) -> SamplePart:
         """Patches whose places are not known, which count as far from every stroke."""
         inside = np.ones(sample.tile.levels.shape[1:], bool)
         if sample.side:
             patch = np.pad(np.ones((sample.side, sample.side), bool), sample.margin)
             inside = np.tile(patch, np.floor_divide(inside.shape, len(patch)))
         pixels = self._some(sample.tile, inside, POINTS // 2)
-        return Part(sample.tile, Points.unlabelled(pixels, pixels + np.inf, 1 - NEAR_SHARE))
+        return SamplePart(
+            sample.tile, SamplePoints.unlabelled(pixels, pixels + np.inf, 1 - NEAR_SHARE)
+        )
 
     def _some(self, tile: Tile, inside: Array, count: int) -> Array:
         """Up to `count` valid pixels (n, 2) of those `inside`, in reading order."""

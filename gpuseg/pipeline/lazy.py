@@ -12,7 +12,7 @@ from gpuseg.base.arrays import Array
 from gpuseg.base.dask_source import DaskSource, Graph, new_name
 from gpuseg.base.sources import MaskedSource, Pixels, Source
 from gpuseg.base.windows import Window, probes
-from gpuseg.pipeline.remote import Placement, label_to_host, plan_remotely
+from gpuseg.pipeline.remote import DeviceChoice, label_to_host, plan_remotely
 from gpuseg.pipeline.tiles import Labeller
 
 
@@ -29,7 +29,7 @@ def label_lazily(
     """
     windows = plan_remotely(labeller, source, tile, backend)
     parts = [source.image, source.mask] if isinstance(source, MaskedSource) else [source]
-    name, placement = new_name("labels"), Placement.here(backend)
+    name, placement = new_name("labels"), DeviceChoice.here(backend)
     # Wrapped in calls, so that Dask neither looks inside them nor copies them into every task.
     graph: Graph = {}
     for number, part in enumerate(parts):
@@ -74,7 +74,7 @@ class _Excerpt(Source):
 def _label(
     window: Window,
     shape: tuple[int, int],
-    placement: Placement,
+    placement: DeviceChoice,
     labeller: Labeller,
     *inputs: Pixels | Source,
 ) -> Array:

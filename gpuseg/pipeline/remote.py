@@ -17,7 +17,7 @@ from gpuseg.pipeline.tiles import Labeller
 _IMPORT = uuid4()  # with the process id, tells this process from those on any machine
 
 
-class Placement(NamedTuple):
+class DeviceChoice(NamedTuple):
     """Where a task runs: on the caller's GPU in the caller's process, else on the worker's own."""
 
     name: str | None  # of the backend
@@ -49,7 +49,7 @@ def plan_remotely(
     return labeller.plan(source, tile, cpu)
 
 
-def label_to_host(labeller: Labeller, source: Source, window: Window, place: Placement) -> Array:
+def label_to_host(labeller: Labeller, source: Source, window: Window, place: DeviceChoice) -> Array:
     """Label one window on one of this process's backends."""
     backend = place.backend()
     with backend.lane():

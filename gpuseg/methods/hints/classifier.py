@@ -18,7 +18,7 @@ from gpuseg.methods import confidence, planes, projections
 from gpuseg.methods.base import Classifier, Tile, stored
 from gpuseg.methods.confidence import SURE
 from gpuseg.methods.hints import features, mixtures
-from gpuseg.methods.hints.features import Sites
+from gpuseg.methods.hints.features import SiteFeatures
 from gpuseg.methods.hybrid.classifier import stored_mixing
 from gpuseg.methods.hybrid.features import Pyramid, fill_block
 from gpuseg.methods.hybrid.texture_classes import SCALES
@@ -40,7 +40,7 @@ class Texture(NamedTuple):
     weights: Array  # (2,) int32: the cost of each of `surprises`, shifted by WEIGHT_SHIFT
 
 
-def surprises(sites: Sites, classes: Mixtures, backend: Backend) -> tuple[Array, Array]:
+def surprises(sites: SiteFeatures, classes: Mixtures, backend: Backend) -> tuple[Array, Array]:
     """How little the projected sites believe in each class, and how little their surroundings do.
 
     The first is (K, h, w) int32, and the second (K, h / 2, w / 2).
@@ -118,7 +118,7 @@ class HintsClassifier(Classifier):
             alike = backend.xp.minimum(alike, planes.grown(fine, pyramid.scale // 2))
         return (backend.upload(SURENESS).take(leads) * alike // SURE).astype(np.uint8)
 
-    def _projected(self, pyramid: Pyramid) -> list[Sites]:
+    def _projected(self, pyramid: Pyramid) -> list[SiteFeatures]:
         project = pyramid.backend.texture.project
         levels = features.textures(pyramid) if self.textures else ()
         return [
@@ -126,7 +126,7 @@ class HintsClassifier(Classifier):
             for sites, texture in zip(levels, self.textures, strict=True)
         ]
 
-    def _site_costs(self, levels: list[Sites], pyramid: Pyramid) -> Array:
+    def _site_costs(self, levels: list[SiteFeatures], pyramid: Pyramid) -> Array:
         """Add up the costs (K, h, w) int16, from the coarsest sites down to the half cells."""
         backend = pyramid.backend
         total = backend.upload(self.priors)[:, None, None]

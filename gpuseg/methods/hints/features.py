@@ -19,7 +19,7 @@ AVERAGED, THIN = 1.5, 3  # the thresholds of `Pass`, in typical distances betwee
 FINE_STEP = 4  # a half cell's side, in the sites that its energies are measured on
 
 
-class Sites(NamedTuple):
+class SiteFeatures(NamedTuple):
     """A grid of described squares, on the backend."""
 
     features: Array  # (d, h, w) int16
@@ -42,7 +42,7 @@ def pyramid_of(tile: Tile, mixing: Array, scale: int, backend: Backend) -> Pyram
     return Pyramid(tile, mixing, cell, features.native_octaves(cell) - 1, backend)
 
 
-def textures(pyramid: Pyramid) -> tuple[Sites, Sites]:
+def textures(pyramid: Pyramid) -> tuple[SiteFeatures, SiteFeatures]:
     """The half cells, with their finest energies and their colour, and the cells."""
     backend, half = pyramid.backend, pyramid.scale // 2
     step, means = min(half, FINE_STEP), pyramid.at(half)
@@ -54,7 +54,9 @@ def textures(pyramid: Pyramid) -> tuple[Sites, Sites]:
     cells = backend.xp.concatenate([finest, features.cell_features(pyramid)])
     for _ in range(CELL_BLURS):
         cells = backend.mean_field.blur(cells, 1)
-    return Sites(fine, features.trust(shares)), Sites(cells, features.trust(pyramid.shares))
+    return SiteFeatures(fine, features.trust(shares)), SiteFeatures(
+        cells, features.trust(pyramid.shares)
+    )
 
 
 def feature_counts(n_planes: int, scale: int) -> tuple[int, int]:

@@ -13,8 +13,8 @@ from gpuseg.methods import k_means
 from gpuseg.methods.base import Request
 from gpuseg.methods.hints import classifier, features, levels, mixtures, weights
 from gpuseg.methods.hints.classifier import HintsClassifier, Texture
-from gpuseg.methods.hints.levels import Level, PixelLevel, TextureLevel
-from gpuseg.methods.hints.sample import UNLABELLED, Described, Part, Points
+from gpuseg.methods.hints.levels import LevelCosts, PixelLevel, TextureLevel
+from gpuseg.methods.hints.sample import UNLABELLED, Described, SamplePart, SamplePoints
 from gpuseg.methods.scale import USUAL_CELL
 
 # A class's cost falls with this power of its share. With 1, the largest would swallow the rest.
@@ -39,13 +39,15 @@ SCANT, AMPLE = Caution(3, 0.2, 5, 1), Caution(7, 0.04, 3, 0.3)
 SCANT_CELLS, AMPLE_CELLS = 30, 150  # that the strokes of the median class touch
 
 
-def fit(parts: Iterable[Part], mixing: Array, scale: int, request: Request) -> HintsClassifier:
+def fit(
+    parts: Iterable[SamplePart], mixing: Array, scale: int, request: Request
+) -> HintsClassifier:
     """Fit to the parts of a sample, in which every class has a labelled point."""
     backend, cell = request.backend, features.cell_side(scale)
     described = [
         Described.of(p, mixing, scale, request.seed, backend) for p in parts if len(p.points.pixels)
     ]
-    points = Points.joined([part.points for part in described])
+    points = SamplePoints.joined([part.points for part in described])
     caution = _caution(points, max(cell, USUAL_CELL))
     pixels = PixelLevel(described, points.classes, scale, caution.gap, backend)
     textures = [
@@ -81,7 +83,7 @@ def fit(parts: Iterable[Part], mixing: Array, scale: int, request: Request) -> H
     )
 
 
-def _caution(points: Points, cell: int) -> Caution:
+def _caution(points: SamplePoints, cell: int) -> Caution:
     touched = np.column_stack([points.classes, points.places])[points.classes != UNLABELLED]
     cells = np.unique(touched.astype(np.int64) // [1, cell, cell], axis=0)
     median = np.median(np.bincount(cells[:, 0]))
@@ -89,12 +91,12 @@ def _caution(points: Points, cell: int) -> Caution:
     return Caution(*np.add(SCANT, share * np.subtract(AMPLE, SCANT)).tolist())
 
 
-def _verdicts(every: list[Level], classes: list[Mixtures], chosen: Array) -> Array:
+def _verdicts(every: list[LevelCosts], classes: list[Mixtures], chosen: Array) -> Array:
     pairs = zip(every, classes, strict=True)
     return np.concatenate([level.verdicts(fitted, chosen) for level, fitted in pairs])
 
 
-def _cross_validated(every: list[Level], points: Points, caution: Caution) -> Array:
+def _cross_validated(every: list[LevelCosts], points: SamplePoints, caution: Caution) -> Array:
     """The weights (V,) of the levels' verdicts that best predict strokes left out of a fit."""
     usual = np.array([weight for level in every for weight in level.recipe.weights])
     folds, labelled = _folds(points, round(caution.folds)), points.classes != UNLABELLED
@@ -111,7 +113,7 @@ def _cross_validated(every: list[Level], points: Points, caution: Caution) -> Ar
     )
 
 
-def _folds(points: Points, count: int) -> Array:
+def _folds(points: SamplePoints, count: int) -> Array:
     """Cut each class's points into groups that lie apart. A lone point, like the rest, gets -1."""
     folds = np.full(len(points.classes), -1)
     for k in range(points.classes.max() + 1):
@@ -140,7 +142,7 @@ def _priors(costs: Array, areas: Array) -> Array:
     return -PRIOR_POWER * np.log(weights.softmin(costs) @ areas / areas.sum() + LEAST_SHARE)
 
 
-def _remoteness(points: Points, cell: int) -> Array:
+def _remoteness(points: SamplePoints, cell: int) -> Array:
     """The cost (K, n) of each unlabelled point's distance from each class's strokes."""
     others, distances = points.places[points.classes == UNLABELLED], []
     for k in range(points.classes.max() + 1):
@@ -149,7 +151,7 @@ def _remoteness(points: Points, cell: int) -> Array:
     return NEARNESS * np.log(np.minimum(np.sqrt(distances) / cell + NEAR, FAR))
 
 
-def _adopted(level: Level, moments: Array, beliefs: Array, unlabelled: Array) -> Array:
+def _adopted(level: LevelCosts, moments: Array, beliefs: Array, unlabelled: Array) -> Array:
     """The unlabelled points' moments, each in the nearest component of its likeliest class."""
     values, owners = level.values[unlabelled], level.looks.owners
     classes, sure = beliefs.argmax(0), beliefs.max(0)

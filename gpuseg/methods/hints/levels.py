@@ -13,7 +13,7 @@ from gpuseg.base.operands.scores import Mixtures
 from gpuseg.methods import metric, projections
 from gpuseg.methods.hints import features, mixtures
 from gpuseg.methods.hints.classifier import SURPRISE_NAT, SURPRISE_REACH, surprises
-from gpuseg.methods.hints.features import Sites
+from gpuseg.methods.hints.features import SiteFeatures
 from gpuseg.methods.hints.mixtures import Looks, Scatter, Shrinkage
 from gpuseg.methods.hints.sample import UNLABELLED, Described, interpolated
 
@@ -24,7 +24,7 @@ WINDOW = 16  # sites a side: those round a few strokes are scored in windows, no
 SHRINK = 10  # pairs' worth of the diagonal in that metric
 
 
-class Recipe(NamedTuple):
+class LevelSettings(NamedTuple):
     """The settings of a level."""
 
     shrinkage: Shrinkage
@@ -33,16 +33,16 @@ class Recipe(NamedTuple):
     dimensions: int = 0  # that textures are projected to
 
 
-PIXELS = Recipe(Shrinkage(own=0.5, image=0), 1, (0.4,))
-HALVES = Recipe(Shrinkage(own=0.7, image=0.5), 2.2, (0.15, 0.45), 12)
-CELLS = Recipe(Shrinkage(own=0.5, image=0.75), 5, (0.05, 0.55), 24)
+PIXELS = LevelSettings(Shrinkage(own=0.5, image=0), 1, (0.4,))
+HALVES = LevelSettings(Shrinkage(own=0.7, image=0.5), 2.2, (0.15, 0.45), 12)
+CELLS = LevelSettings(Shrinkage(own=0.5, image=0.75), 5, (0.05, 0.55), 24)
 
 
-class Level(ABC):
+class LevelCosts(ABC):
     """Points are those of all the parts, in turn."""
 
     def __init__(
-        self, values: Array, classes: Array, scatter: Scatter, recipe: Recipe, gap: float
+        self, values: Array, classes: Array, scatter: Scatter, recipe: LevelSettings, gap: float
     ) -> None:
         self.values, self.scatter, self.recipe = values, scatter, recipe
         self.labelled = np.flatnonzero(classes != UNLABELLED)
@@ -63,7 +63,7 @@ class Level(ABC):
         """The costs (V, K, n) in nats of the `chosen` points (bool), as a classifier has them."""
 
 
-class PixelLevel(Level):
+class PixelLevel(LevelCosts):
     """Its one verdict comes from a pixel's denoised colour."""
 
     def __init__(
@@ -87,7 +87,7 @@ class PixelLevel(Level):
         return np.minimum((costs - costs.min(0)) / np.float32(NAT), COLOUR_LIMIT)[None]
 
 
-class TextureLevel(Level):
+class TextureLevel(LevelCosts):
     """Its two verdicts come from the sites round a pixel, and from their surroundings."""
 
     def __init__(
@@ -136,7 +136,9 @@ class TextureLevel(Level):
         return np.concatenate(found, 2) / np.float32(SURPRISE_NAT)
 
 
-def _cut_out(sites: Sites, site: int, pixels: Array, backend: Backend) -> tuple[Sites, Array]:
+def _cut_out(
+    sites: SiteFeatures, site: int, pixels: Array, backend: Backend
+) -> tuple[SiteFeatures, Array]:
     """A column of the windows round some pixels, if it is the smaller, and where they lie in it."""
     (height, width), pitch = sites.features.shape[1:], WINDOW + 2 * SURPRISE_REACH
     keys, homes = np.unique(pixels // (WINDOW * site) @ [width, 1], return_inverse=True)
@@ -148,7 +150,9 @@ def _cut_out(sites: Sites, site: int, pixels: Array, backend: Backend) -> tuple[
     places = backend.upload(places.reshape(-1, pitch))
     values = sites.features.reshape(len(sites.features), -1).take(places, 1)
     trust = None if sites.trust is None else sites.trust.take(places)
-    return Sites(values, trust), pixels + site * (np.outer(homes, (pitch, 0)) - corners[homes])
+    return SiteFeatures(values, trust), pixels + site * (
+        np.outer(homes, (pitch, 0)) - corners[homes]
+    )
 
 
 def _within(steps: Array) -> Array:

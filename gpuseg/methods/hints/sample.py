@@ -8,13 +8,13 @@ from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
 from gpuseg.methods.base import Tile
 from gpuseg.methods.hints import features
-from gpuseg.methods.hints.features import Sites
+from gpuseg.methods.hints.features import SiteFeatures
 
 LAG = 2  # cells this far apart share few pixels, and still mostly a class
 UNLABELLED = -1
 
 
-class Points(NamedTuple):
+class SamplePoints(NamedTuple):
     """Valid pixels of a tile, in host arrays."""
 
     pixels: Array  # (n, 2) int64: rows and columns in the tile
@@ -37,23 +37,23 @@ class Points(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-class Part(NamedTuple):
+class SamplePart(NamedTuple):
     """A whole small image, or patches whose points lie LAG cells from their edges."""
 
     tile: Tile  # of planes, padded to `features.alignment`
-    points: Points
+    points: SamplePoints
 
 
 class Described(NamedTuple):
     """What is kept of a part once its pixels are let go."""
 
-    points: Points
+    points: SamplePoints
     nearby: Array  # (n, 2): a valid pixel LAG cells from each point, or else the point itself
     squares: Array  # (P, side, n, side) int16 on the backend: the pixels round each point
-    textures: tuple[Sites, ...]
+    textures: tuple[SiteFeatures, ...]
 
     @classmethod
-    def of(cls, part: Part, mixing: Array, scale: int, seed: int, backend: Backend) -> Self:
+    def of(cls, part: SamplePart, mixing: Array, scale: int, seed: int, backend: Backend) -> Self:
         """Describe a part, keeping the pixels that bear on each point's denoised colour."""
         (tile, points), pixels = part, part.points.pixels
         pyramid = features.pyramid_of(tile, mixing, scale, backend)

@@ -39,14 +39,14 @@ def sizes(scale: int) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Examples:
+class InteriorSites:
     """Draws sites of each class from the interior of the sample's coarse regions."""
 
     pyramid: Pyramid
     cells: list[Array]  # for each class, flat indices into the pyramid's grid of cells
 
     @classmethod
-    def of(cls, sample: Sample, pyramid: Pyramid, labels: Array, known: Array) -> "Examples":
+    def of(cls, sample: Sample, pyramid: Pyramid, labels: Array, known: Array) -> "InteriorSites":
         shape = pyramid.at(pyramid.scale).shape[1:]
         places = sample.inner(np.arange(shape[0] * shape[1]).reshape(shape), pyramid.scale)
         inner, cells = known & ~on_boundary(labels), []

@@ -100,7 +100,7 @@ class TextureFit:
             chosen = selection.thick(grid, self.noise, self.steps[self.cut(detail)])
         else:
             chosen = selection.counted(grid, self.noise, self.steps, count)
-        examples = stages.Examples.of(grid.sample, pyramid, chosen.labels, grid.known)
+        examples = stages.InteriorSites.of(grid.sample, pyramid, chosen.labels, grid.known)
         cell, n_planes = pyramid.scale, len(pyramid.at(1))
         fine = tuple(
             stages.fit_stage(
