@@ -122,13 +122,13 @@ __global__ void paint(
     for (int y = blockIdx.y * blockDim.y + threadIdx.y; y < height; y += gridDim.y * blockDim.y) {
         const u8* row = labels + i64(y >> shift) * columns;
         u8* run = pixels + i64(y) * width + x;
-        if (width % RUN) {
+        if (width % RUN || !shift) {
             for (int i = 0; i < min(RUN, width - x); ++i) run[i] *= table[row[(x + i) >> shift]];
             continue;
         }
         u64 painted = 0;
 #pragma unroll
-        for (int i = 0; i < RUN; i += 2)  // a site is two pixels wide at least
+        for (int i = 0; i < RUN; i += 2)  // here a site is two pixels wide at least
             painted |= u64(table[row[(x + i) >> shift]] * 0x0101) << 8 * i;
         u64& flags = *reinterpret_cast<u64*>(run);
         flags = flags * 0xff & painted;
