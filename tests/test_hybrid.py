@@ -8,6 +8,8 @@ from skimage import data, draw, transform
 import gpuseg
 from gpuseg import scenes
 
+SPLIT = pytest.mark.xfail(strict=True, reason="with no scale given, it is split in two or more")
+
 
 def accuracy(labels, truth):
     return gpuseg.metrics.score(labels, truth).accuracy
@@ -86,6 +88,11 @@ def test_chance_patches_in_noise_are_no_class(seed):
     ).all()
 
 
+@pytest.mark.parametrize("picture", [data.grass, pytest.param(data.gravel, marks=SPLIT)])
+def test_a_homogeneous_texture_is_one_class(picture):
+    assert (gpuseg.segment(picture()) == 1).all()
+
+
 @pytest.mark.parametrize("darkest", [1, 0.8])
 def test_nine_in_ten_even_textures_are_one_class(darkest):
     pictures = [data.brick(), data.grass(), data.gravel()]
@@ -127,6 +134,18 @@ def test_small_images_get_finer_cells():
     model = gpuseg.fit(image)
     assert model.scale <= 4
     assert accuracy(model.predict(image), truth) > 0.97
+
+
+@pytest.mark.xfail(strict=True, reason="it gets small cells, of 2")
+def test_a_small_mosaic_gets_cells_of_four():
+    assert gpuseg.fit(scenes.mosaic((96, 96), [3, 6])[0]).scale == 4
+
+
+@pytest.mark.xfail(strict=True, reason="fewer are found unless `detail` and `scale` are set")
+def test_more_proposals_find_more_classes_than_can_be_asked_for():
+    colours = 38 + 45 * np.argwhere(np.ones((5, 4, 4)))
+    image = noisy(colours.reshape(8, 10, 3).repeat(96, 0).repeat(96, 1), 6)
+    assert gpuseg.fit(image, method=gpuseg.Hybrid(proposals=160)).n_classes > 64
 
 
 @pytest.mark.parametrize(("asked", "given"), [(1, 1), (2, 2), (4, 4), (12, 16), (16, 16)])
@@ -237,7 +256,16 @@ def test_a_thin_river_and_small_discs_survive(thing, ground):
     assert accuracy(gpuseg.segment(image, count(labels)), labels) > 0.999
 
 
-@pytest.mark.parametrize("textures", [[1, 2], [1, 2, 3, 4], [1, 3, 4, 6, 8]])
+@pytest.mark.parametrize(
+    "textures",
+    [
+        pytest.param([1], marks=SPLIT),
+        pytest.param([2], marks=SPLIT),
+        [1, 2],
+        [1, 2, 3, 4],
+        [1, 3, 4, 6, 8],
+    ],
+)
 def test_a_ramp_of_light_adds_no_class(textures):
     image = scenes.mosaic((512, 512), textures, colour=False)[0]
     assert count(gpuseg.segment(image * np.linspace(0.8, 1, 512))) == len(textures)
@@ -281,7 +309,7 @@ def test_a_blank_ground_is_one_class_whatever_its_last_bit_does():
     assert (count(labels), count(labels[:, 260:])) == (3, 1)
 
 
-@pytest.mark.parametrize("scale", [1, 8])
+@pytest.mark.parametrize("scale", [None, 1, 8])
 def test_detail_moves_the_class_count(scale):
     settings = map(gpuseg.Hybrid, (-0.5, 0, 0.5))
     counts = [gpuseg.fit(data.coffee(), method=one, scale=scale).n_classes for one in settings]

@@ -34,7 +34,7 @@ def test_the_defaults_reach_their_floor_over_three_views(shared, method, name, m
 @pytest.mark.parametrize(
     ("method", "name"),
     [
-        *(("hybrid", name) for name in ("outex", *labelled.REAL)),
+        *(("hybrid", name) for name in ("prague", "outex", *labelled.REAL)),
         ("crf", "prague"),
         ("crf", "outex"),
     ],
