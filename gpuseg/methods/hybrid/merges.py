@@ -14,6 +14,7 @@ SLACK = 1.0  # of evidence, between the merges of one step
 SHRINK = 70  # less than for labelling, so that classes keep the shapes that tell them apart
 SHORTLIST = 16  # pairs weighed in full, after a first look at their variances alone
 AMPLE_CELLS = 3000  # past this, more cells only make slighter differences significant
+FULL_SAMPLE = 4096  # cells that a larger sample counts as, so that more of the same changes no cue
 FADING = 0.4  # a border less sharp than this is hardly one
 PRIOR = 4  # pseudo-observations: of a sharp border, and of blocks as steady as independent cells
 
@@ -69,9 +70,10 @@ def _disjoint(pairs: Array) -> Array:
 def _candidates(totals: Totals, noise: Array, period: int) -> tuple[Array, Array]:
     """The pairs (n, 2) that look most alike, and their cues."""
     count, mean, covariance = class_models.estimate(totals.moments, SHRINK, noise)
-    sizes = 1 / (1 / count[:, None] + 1 / count)
+    weight = min(1, FULL_SAMPLE / count.sum())
+    sizes = weight / (1 / count[:, None] + 1 / count)
     borders = (totals.borders[..., 0] + totals.borders[..., 0].T) * period / max(1, period - 1)
-    lengths = borders / np.sqrt(sizes) + 0.5
+    lengths = weight * borders / np.sqrt(sizes) + 0.5
     i, j = _shortlist(mean, covariance, np.sqrt(sizes) / lengths)
 
     gap, pooled = mean[i] - mean[j], (covariance[i] + covariance[j]) / 2
