@@ -8,7 +8,7 @@ from benchmarks.calibrate.training import Example
 from benchmarks.labelled import UNLABELLED
 from gpuseg import backends
 from gpuseg.base.arrays import Array
-from gpuseg.base.sources import ArraySource
+from gpuseg.base.sources import ArraySource, Pixels
 from gpuseg.methods import k_means
 from gpuseg.methods.base import Request
 from gpuseg.methods.hybrid import (
@@ -25,10 +25,10 @@ from gpuseg.methods.hybrid.features import CELL
 from gpuseg.methods.hybrid.level_cues import LevelCues
 from gpuseg.methods.hybrid.patchwork import PatchworkCues
 from gpuseg.methods.hybrid.pixel_classes import PixelClasses, coloured, denoised
-from gpuseg.methods.hybrid.scene import Scene, draw
+from gpuseg.methods.hybrid.scene import Scene
 from gpuseg.methods.hybrid.stopping import History
 from gpuseg.methods.hybrid.texture_classes import TextureClasses
-from gpuseg.pipeline.sample import ImageSampler
+from gpuseg.pipeline.sample import ImageSampler, collage
 
 SCORED = 8000  # pixels of an image
 CENTRES = 12  # are tried at least, and otherwise as many as the fit tries
@@ -60,9 +60,9 @@ def scene_of(image: Array, seed: int) -> Scene:
 
 
 def record(example: Example) -> Record | None:
-    """Fit an image at every level, unless its patches are not the ones that were first drawn."""
+    """Fit an image at every level, unless its levels would not share their patches."""
     scene = scene_of(example.case.image, example.seed)
-    if scene.first.side and (scene.surrounds or scene.scale != CELL):
+    if scene.first.side and scene.scale != CELL:
         return None
     scorer, cues = _Scorer(scene, example.case.truth), level_cues.measure(scene)
     levels = [
@@ -76,15 +76,21 @@ class _Scorer:
     """Scores labellings at some pixels, with the surround's classes beside theirs."""
 
     def __init__(self, scene: Scene, truth: Array) -> None:
-        if (first := scene.first).side:
-            drawn = ImageSampler([ArraySource(truth)], scene.seed, scene.backend)
-            truth = first.inner(drawn.first.values[:, :, 0], 1)
+        self.sample = sample = scene.drawn(CELL)
+        if sample.side:
+            pitch = sample.side + 2 * sample.margin
+            patches = [Pixels(truth[*one.window.slices, None], None) for one in sample.places]
+            laid = collage(patches, pitch, sample.tile.levels.shape[2] // pitch)
+            truth = sample.inner(np.where(laid.usable(), laid.values[:, :, 0], UNLABELLED), 1)
         known = np.argwhere(truth != UNLABELLED)
         self.at = tuple(np.random.default_rng(0).choice(known, SCORED).T)
-        self.scene, self.tile = scene, scene.first.tile
+        self.scene = scene
         self.truth, self.surround = truth[self.at].astype(np.intp), np.zeros(SCORED, np.intp)
         for number, one in reversed(list(enumerate(scene.surrounds, 256))):
-            self.surround[one.pixels(self.tile, scene.backend)[self.at]] = number
+            self.surround[self.pixels(one.pixels(sample.tile, scene.backend))] = number
+
+    def pixels(self, values: Array) -> Array:
+        return self.sample.inner(values, 1)[..., *self.at]
 
     def cells(self, labels: Array, cell: int) -> Array:
         return labels[self.at[0] // cell, self.at[1] // cell]
@@ -112,8 +118,8 @@ class _Scorer:
     def finished(self, classes: PixelClasses | TextureClasses) -> Array:
         scene = self.scene
         classifier = HybridClassifier(scene.mixing, tuple(scene.surrounds), classes)
-        tile = draw(scene.sampler, scene.mixing, max(CELL, classes.cell)).tile
-        return self.quality(scene.first.inner(classifier.label(tile, scene.backend), 1)[self.at])
+        tile = scene.drawn(max(CELL, classes.cell)).tile
+        return self.quality(self.pixels(classifier.label(tile, scene.backend)))
 
 
 def _pixels(scene: Scene, scorer: _Scorer) -> Choices:
@@ -123,10 +129,8 @@ def _pixels(scene: Scene, scorer: _Scorer) -> Choices:
     if sample.passes and not sample.white_noise:
         groups = zip(range(max(len(tried), CENTRES)), pixel_fit.candidates(sample), strict=False)
         found = [one for _, group in groups for one in group]
-    colours = coloured(scene.sample.tile, scene.mixing, sample.colours, backend)
-    points = scene.first.inner(denoised(colours, sample.passes, backend), 1)[
-        :, *scorer.at
-    ].T.astype(np.float32)
+    colours = coloured(scene.cells(CELL)[0].sample.tile, scene.mixing, sample.colours, backend)
+    points = scorer.pixels(denoised(colours, sample.passes, backend)).T.astype(np.float32)
     *qualities, present = (
         scorer.quality(classes[k_means.nearest_centres(points, centres)])
         for centres, classes in (one.centres for one in (*found, best))

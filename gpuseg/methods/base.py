@@ -1,7 +1,7 @@
 """What the pipeline hands to a method, and what it expects back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, Self
 
@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
+from gpuseg.base.patches import Place
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Sample:
     tile: Tile
     side: int = 0  # of a patch without its margin; 0 for a whole image
     margin: int = 0
+    places: tuple[Place, ...] = ()  # of the patches, row by row; the last row may lack some
 
     def inner(self, grid: Array, cell: int) -> Array:
         """Drop the margins from an array (..., rows, columns) of cells of `cell` pixels."""
@@ -56,12 +58,20 @@ class Sampler(Protocol):
         """The levels (bands, n) of some valid pixels, on the host."""
 
     def draw(
-        self, side: int, margin: int, grid: int, align: int, mixing: Array, denser: int = 1
+        self,
+        side: int,
+        margin: int,
+        grid: int,
+        align: int,
+        mixing: Array,
+        denser: int = 1,
+        around: Iterable[Place] | None = None,
     ) -> Sample:
         """Return about `grid` x `grid` patches of planes, or the image if it is no larger.
 
         A whole image is padded to a multiple of `align`, which should divide a patch's pitch.
         There are fewer patches where memory calls for it, and `denser` times as many each way.
+        They lie at random, or else round the first of the places in `around`.
         """
 
 

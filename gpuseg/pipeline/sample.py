@@ -1,14 +1,15 @@
 """The bounded sample that the value map and the methods are fitted on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import groupby
 from math import gcd, isqrt
 
 import numpy as np
 
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array, round_up
-from gpuseg.base.patches import draw_patches, grid_shape
+from gpuseg.base.patches import Place, find_patches, grid_shape, widened
 from gpuseg.base.sources import NoValidPixelError, Pixels, Source
 from gpuseg.base.windows import Window, cover
 from gpuseg.methods import planes
@@ -41,7 +42,7 @@ class ImageSampler:
         while self._pixels(side, margin, grid, align) * self._pixel_bytes > RAW_BYTES:
             side, margin, grid = (side // 2, 0, grid) if side > align else (side, 0, grid // 2)
         self._first_draw, self._first_whole = (side, margin, grid), self._fits(side, grid, align)
-        self.first = self._read(sources, side, margin, grid, self._first_whole)
+        self.first, self._first_places = self._read(sources, side, margin, grid, self._first_whole)
         self.value_map = ValueMap.fit_sample(self.first)
 
     @cached_property
@@ -54,37 +55,33 @@ class ImageSampler:
         return self.backend.download(tile.levels[:, 0])
 
     def draw(
-        self, side: int, margin: int, grid: int, align: int, mixing: Array, denser: int = 1
+        self,
+        side: int,
+        margin: int,
+        grid: int,
+        align: int,
+        mixing: Array,
+        denser: int = 1,
+        around: Iterable[Place] | None = None,
     ) -> Sample:
         """Return patches of planes, or the image if it is no larger than they are."""
         while grid > 1 and self._pixels(side, margin, grid, align) * len(mixing) > PLANE_VALUES:
             grid -= 1
-        whole = self._fits(side, grid, align)
+        whole, sources = self._fits(side, grid, align), self.sources
         grid *= 1 if whole else denser
-        if (
-            self._first_whole
-            if whole
-            else (side, margin, grid) == self._first_draw and not self._first_whole
-        ):
-            pixels = self.first
-        elif self._pixels(side, margin, grid, align) * self._pixel_bytes <= RAW_BYTES:
-            pixels = self._read(self.sources, side, margin, grid, whole)
+        same = whole or (around is None and (side, margin, grid) == self._first_draw)
+        if same and whole == self._first_whole:
+            pixels, places = self.first, self._first_places
         else:
-            sources = [Planes(source, self, mixing) for source in self.sources]
-            return self._sample(
-                self._padded(self._read(sources, side, margin, grid, whole), align),
-                side,
-                margin,
-                whole,
-            )
-        tile = planes.as_planes(
-            self.value_map.apply(pixels, align, self.backend), mixing, self.backend
-        )
-        return self._sample(tile, side, margin, whole)
-
-    @staticmethod
-    def _sample(tile: Tile, side: int, margin: int, whole: bool) -> Sample:
-        return Sample(tile) if whole else Sample(tile, side, margin)
+            if self._pixels(side, margin, grid, align) * self._pixel_bytes > RAW_BYTES:
+                sources = [Planes(source, self, mixing) for source in sources]
+            pixels, places = self._read(sources, side, margin, grid, whole, around)
+        if sources is self.sources:
+            levels = self.value_map.apply(pixels, align, self.backend)
+            tile = planes.as_planes(levels, mixing, self.backend)
+        else:
+            tile = self._padded(pixels, align)
+        return Sample(tile) if whole else Sample(tile, side, margin, places)
 
     def _fits(self, side: int, grid: int, align: int) -> bool:
         padded = round_up(self.shape[0], align) * round_up(self.shape[1], align)
@@ -100,26 +97,29 @@ class ImageSampler:
         return self._patch_count(grid) * (side + 2 * margin) ** 2
 
     def _read(
-        self, sources: Sequence[Source], side: int, margin: int, grid: int, whole: bool
-    ) -> Pixels:
+        self,
+        sources: Sequence[Source],
+        side: int,
+        margin: int,
+        grid: int,
+        whole: bool,
+        around: Iterable[Place] | None = None,
+    ) -> tuple[Pixels, tuple[Place, ...]]:
         if whole:
-            return sources[0].read_many([Window(0, 0, *self.shape)])[0]
-        rng, pitch, total = (
-            np.random.default_rng(self.seed),
-            side + 2 * margin,
-            self._patch_count(grid),
-        )
-        sources = [sources[i] for i in sorted(rng.permutation(len(sources))[:total])]
-        grids = [grid_shape(source.shape[:2], pitch, total // len(sources)) for source in sources]
-        patches = [
-            patch
-            for source, strata in zip(sources, grids, strict=True)
-            for patch in draw_patches(source, pitch, gcd(side, margin), strata, rng)
-        ]
-        if not patches:
+            return sources[0].read_many([Window(0, 0, *self.shape)])[0], ()
+        pitch, total = side + 2 * margin, self._patch_count(grid)
+        if around is None:
+            found = _at_random(sources, side, margin, total, np.random.default_rng(self.seed))
+        else:
+            found = _around(sources, side, margin, total, around)
+        if not found:
             raise NoValidPixelError
-        columns = grids[0][1] if len(sources) == 1 else isqrt(len(patches))
-        return _collage(patches, pitch, min(columns, len(patches)))
+        columns = isqrt(len(found))
+        if around is None and len(sources) == 1:
+            columns = min(grid_shape(self.shape, pitch, total)[1], len(found))
+        places, patches = tuple(place for place, _ in found), [pixels for _, pixels in found]
+        del found
+        return collage(patches, pitch, columns), places
 
     def _padded(self, pixels: Pixels, align: int) -> Tile:
         room = [(0, -length % align) for length in pixels.values.shape[:2]]
@@ -174,7 +174,34 @@ class Planes(Source):
             out.valid[part.slices] = backend.download(tile.valid)
 
 
-def _collage(patches: list[Pixels], pitch: int, columns: int) -> Pixels:
+def _at_random(
+    sources: Sequence[Source], side: int, margin: int, total: int, rng: np.random.Generator
+) -> list[tuple[Place, Pixels]]:
+    """Equally many patches from each of up to `total` images."""
+    pitch, chosen, found = side + 2 * margin, sorted(rng.permutation(len(sources))[:total]), []
+    for image in map(int, chosen):
+        strata = grid_shape(sources[image].shape[:2], pitch, total // len(chosen))
+        patches = find_patches(sources[image], pitch, gcd(side, margin), strata, rng)
+        found += [(Place(image, window), pixels) for window, pixels in patches]
+    return found
+
+
+def _around(
+    sources: Sequence[Source], side: int, margin: int, total: int, places: Iterable[Place]
+) -> list[tuple[Place, Pixels]]:
+    """Up to `total` different patches round the first of the `places`, in scene order."""
+    chosen, found = set[Place](), list[tuple[Place, Pixels]]()
+    for image, window in places:
+        chosen.add(Place(image, widened(window, sources[image].shape, side, margin)))
+        if len(chosen) == total:
+            break
+    for image, group in groupby(sorted(chosen), lambda place: place.image):
+        own = list(group)
+        found += zip(own, sources[image].read_many([one.window for one in own]), strict=True)
+    return found
+
+
+def collage(patches: list[Pixels], pitch: int, columns: int) -> Pixels:
     """Lay patches out in rows, and let go of them. Whatever they leave uncovered is invalid."""
     shape = (-(-len(patches) // columns) * pitch, columns * pitch)
     dtype = np.result_type(*{patch.values.dtype for patch in patches})

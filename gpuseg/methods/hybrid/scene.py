@@ -15,13 +15,14 @@ from gpuseg.base.limits import MAX_CLASSES
 from gpuseg.base.operands.linear import MAX_PLANES
 from gpuseg.methods import holes, planes, scale
 from gpuseg.methods.base import Request, Sample, Sampler
-from gpuseg.methods.hybrid import features, projection, surround_fit
+from gpuseg.methods.hybrid import features, projection, surround_fit, variety
 from gpuseg.methods.hybrid.cells import CellGrid
 from gpuseg.methods.hybrid.features import CELL, Pyramid
 from gpuseg.methods.hybrid.projection import Blocks
 from gpuseg.methods.hybrid.surround import MAX_SURROUNDS, Surround
 
-PATCH, GRID = 8, 16  # a large image is sampled by GRID x GRID patches of PATCH cells a side
+PATCH, GRID = 64, 16  # a large image is surveyed by GRID x GRID patches of PATCH pixels a side
+WIDE_CELLS, WIDE_GRID = 16, 7  # textures need room, so they are learned from wider ones among those
 SPARSE = 0.5  # the share of a sample that has to be left when the surround is set aside
 LARGEST_SAMPLE = 4096  # pixels a side, without margins: at a coarse scale there are fewer patches
 
@@ -36,15 +37,16 @@ class Scene:
     asked: int | None  # the scale, if one was given
     n_classes: int | None
     mixing: Array
-    first: Sample  # for the usual cells, with its surround
+    first: Sample  # the survey, with its surround
     surrounds: tuple[Surround, ...] = ()
+    _drawn: dict[int, Sample] = field(init=False, default_factory=dict)
     _described: dict[int, tuple[CellGrid, Blocks]] = field(init=False, default_factory=dict)
 
     @classmethod
     def of(cls, sampler: Sampler, request: Request) -> Self:
         """Draw a sample, and find its surround."""
         mixing, backend = planes.fit_mixing(sampler.colours, MAX_PLANES, 1), request.backend
-        first = draw(sampler, mixing, CELL)
+        first = _survey(sampler, mixing)
         whole = cls(sampler, backend, request.seed, request.scale, request.n_classes, mixing, first)
         return whole.without(surround_fit.find(first.tile, backend))
 
@@ -61,8 +63,11 @@ class Scene:
 
     @cached_property
     def sample(self) -> Sample:
-        """The sample for the usual cells, without the surround."""
-        return self._rest(self.first, CELL)
+        """The survey without the surround. If that empties most patches, the fullest of more."""
+        rest = self._set_aside(self.first)
+        if not rest.side or rest is self.first or _patch_shares(rest, self.backend).mean() > SPARSE:
+            return rest
+        return _fullest(self._set_aside(_survey(self.sampler, self.mixing, 2)), self.backend)
 
     @cached_property
     def pixels(self) -> int:
@@ -114,39 +119,43 @@ class Scene:
         moved = places + inside * np.array([[lag * width], [lag]])
         return np.where(self.valid.take(moved), moved, places)
 
+    def drawn(self, cell: int) -> Sample:
+        """The sample for cells of `cell` pixels, with its surround. Two sizes share one."""
+        cell = CELL if cell == CELL // 2 else cell
+        if cell == CELL and not self.first.side:
+            return self.first
+        if cell not in self._drawn:
+            side, margin, around = WIDE_CELLS * max(cell, CELL // 2), max(cell, CELL), None
+            if self.first.side:
+                survey = CellGrid.of(self.sample, self.pyramid, self.sampler.shape)
+                around = variety.ranked(survey, np.random.default_rng(self.seed))
+            grid = min(WIDE_GRID, LARGEST_SAMPLE // side)
+            self._drawn[cell] = self.sampler.draw(
+                side, margin, grid, 2 * margin, self.mixing, around=around
+            )
+        return self._drawn[cell]
+
     def cells(self, cell: int) -> tuple[CellGrid, Blocks]:
         """The sample in cells of `cell` pixels, and in blocks of them."""
         if cell not in self._described:
-            sample = (
-                self.sample
-                if CELL // 2 <= cell <= CELL
-                else self._rest(draw(self.sampler, self.mixing, cell), cell)
-            )
+            drawn = self.drawn(cell)
+            sample = self.sample if drawn is self.first else self._set_aside(drawn)
             octaves, pyramid = features.native_octaves(cell), self.pyramid
-            if cell != CELL:
+            if cell != CELL or sample is not self.sample:
                 pyramid = Pyramid(sample.tile, self.mixing, cell, octaves, self.backend)
             grid = CellGrid.of(sample, pyramid, self.sampler.shape)
             self._described[cell] = grid, projection.blocks_of(grid)
         return self._described[cell]
 
-    def _rest(self, sample: Sample, cell: int) -> Sample:
-        """Set the surround aside. If that empties most patches, draw more and keep the others."""
+    def _set_aside(self, sample: Sample) -> Sample:
         if not self.surrounds:
             return sample
-        rest = replace(
-            sample, tile=surround_fit.set_aside(sample.tile, self.surrounds, self.backend)
-        )
-        if not sample.side or cell > CELL or _patch_shares(rest, self.backend).mean() > SPARSE:
-            return rest
-        more = draw(self.sampler, self.mixing, cell, 2)
-        more = replace(more, tile=surround_fit.set_aside(more.tile, self.surrounds, self.backend))
-        return _fullest(more, self.backend)
+        tile = surround_fit.set_aside(sample.tile, self.surrounds, self.backend)
+        return replace(sample, tile=tile)
 
 
-def draw(sampler: Sampler, mixing: Array, cell: int, denser: int = 1) -> Sample:
-    """The sample for cells of `cell` pixels, with its surround."""
-    side, margin = PATCH * max(cell, CELL // 2), max(cell, CELL)
-    return sampler.draw(side, margin, min(GRID, LARGEST_SAMPLE // side), 2 * margin, mixing, denser)
+def _survey(sampler: Sampler, mixing: Array, denser: int = 1) -> Sample:
+    return sampler.draw(PATCH, CELL, GRID, 2 * CELL, mixing, denser)
 
 
 def _patch_shares(sample: Sample, backend: Backend) -> Array:
@@ -171,4 +180,6 @@ def _fullest(sample: Sample, backend: Backend) -> Sample:
         .reshape(len(part), count * pitch, -1)
         for part in (sample.tile.levels, sample.tile.valid[None])
     )
-    return replace(sample, tile=replace(sample.tile, levels=levels, valid=valid[0]))
+    tile = replace(sample.tile, levels=levels, valid=valid[0])
+    read = tuple(sample.places[index] for index in kept.flat if index < len(sample.places))
+    return replace(sample, tile=tile, places=read)
