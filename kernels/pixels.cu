@@ -3,13 +3,15 @@
 // denoise: a thread takes RUN pixels of a column, `step` apart, so that each is the next one's
 // neighbour. A pixel of P planes moves 4 P bytes, and instructions set the floor.
 //
+// peaks: a thread takes RUN pixels of a column. Each moves 4 bytes.
+//
 // nearest: a thread takes RUN pixels. Each moves 2 P + 1 bytes, and takes P + 3 operations a
 // centre.
 //
 // despeckle: a thread takes RUN pixels of a column. Each moves 2 bytes, and few are specks.
 #include "common.cuh"
 
-constexpr int MAX_COLOURS = 4;
+constexpr int TOP_PEAK = 1023;
 constexpr int RUN = 4;  // pixels
 
 // The rows or columns before, at and after `at`, clamped to the image.
@@ -69,16 +71,51 @@ __global__ void denoise(const i16* __restrict__ planes,  // (P, height, width)
     }
 }
 
+// The 3 x 3 values round each of RUN pixels down from (top, x), which start 3 apart.
+template <class T>
+__device__ __forceinline__ void load_column(const T* __restrict__ plane, int height, int width,
+                                            int top, int x, int (&values)[3 * (RUN + 2)]) {
+    const Line columns(x, 1, width);
+#pragma unroll
+    for (int i = 0; i < RUN + 2; ++i) {
+        const T* row = plane + (i64)min(max(top + i - 1, 0), height - 1) * width;
+#pragma unroll
+        for (int j = 0; j < 3; ++j) values[3 * i + j] = row[columns.at[j]];
+    }
+}
+
+__global__ void peaks(const i16* __restrict__ plane,  // (height, width)
+                      int height, int width, int gain,
+                      i16* __restrict__ result) {  // (height, width)
+    const int x = blockIdx.y * blockDim.x + threadIdx.x;
+    const int top = (blockIdx.x * blockDim.y + threadIdx.y) * RUN;
+    if (x >= width || top >= height) return;
+    int values[3 * (RUN + 2)];
+    load_column(plane, height, width, top, x, values);
+#pragma unroll
+    for (int i = 0; i < RUN; ++i) {
+        const int* nine = values + 3 * i;
+        int least = TOP_PEAK;
+#pragma unroll
+        for (int j = 0; j < 4; ++j) least = min(least, abs(2 * nine[4] - nine[j] - nine[8 - j]));
+        if (top + i < height) result[(i64)(top + i) * width + x] = (i16)min(gain * least, TOP_PEAK);
+    }
+}
+
+struct alignas(16) Centre {
+    int square;      // of its length
+    int weights[7];  // -2 times its colour
+};
+
 template <int P>
 __global__ void nearest(const i16* __restrict__ planes,  // (P, n)
                         i64 n,
-                        const int4* __restrict__ weights,  // (count,): -2 times each centre
-                        const int* __restrict__ squares,   // (count,): its squared length
-                        const u8* __restrict__ classes,    // (count,)
+                        const Centre* __restrict__ centres,  // (count,)
+                        const u8* __restrict__ classes,      // (count,)
                         int count,
                         u8* __restrict__ labels) {  // (n,)
     const i64 first = thread_index() + (i64)blockIdx.x * blockDim.x * (RUN - 1);
-    int x[RUN][MAX_COLOURS] = {}, least[RUN], best[RUN] = {};
+    int x[RUN][P], least[RUN], best[RUN] = {};
 #pragma unroll
     for (int i = 0; i < RUN; ++i) {
         const i64 pixel = min(first + i * blockDim.x, n - 1);
@@ -88,12 +125,12 @@ __global__ void nearest(const i16* __restrict__ planes,  // (P, n)
     }
 #pragma unroll 1
     for (int k = 0; k < count; ++k) {
-        const int4 w = weights[k];
-        const int square = squares[k];
+        const Centre centre = centres[k];
 #pragma unroll
         for (int i = 0; i < RUN; ++i) {
-            const int distance =
-                square + w.x * x[i][0] + w.y * x[i][1] + w.z * x[i][2] + w.w * x[i][3];
+            int distance = centre.square;
+#pragma unroll
+            for (int p = 0; p < P; ++p) distance += centre.weights[p] * x[i][p];
             if (distance < least[i]) least[i] = distance, best[i] = k;
         }
     }
@@ -123,14 +160,8 @@ __global__ void despeckle(const u8* __restrict__ labels,  // (height, width)
     const int x = blockIdx.y * blockDim.x + threadIdx.x;
     const int top = (blockIdx.x * blockDim.y + threadIdx.y) * RUN;
     if (x >= width || top >= height) return;
-    const Line columns(x, 1, width);
     int values[3 * (RUN + 2)];
-#pragma unroll
-    for (int i = 0; i < RUN + 2; ++i) {
-        const u8* row = labels + (i64)min(max(top + i - 1, 0), height - 1) * width;
-#pragma unroll
-        for (int j = 0; j < 3; ++j) values[3 * i + j] = row[columns.at[j]];
-    }
+    load_column(labels, height, width, top, x, values);
 #pragma unroll
     for (int i = 0; i < RUN; ++i) {
         const int* nine = values + 3 * i;

@@ -24,7 +24,7 @@ from gpuseg.methods.hybrid.classifier import HybridClassifier
 from gpuseg.methods.hybrid.features import CELL
 from gpuseg.methods.hybrid.level_cues import LevelCues
 from gpuseg.methods.hybrid.patchwork import PatchworkCues
-from gpuseg.methods.hybrid.pixel_classes import PixelClasses, coloured, denoised
+from gpuseg.methods.hybrid.pixel_classes import PixelClasses
 from gpuseg.methods.hybrid.scene import Scene
 from gpuseg.methods.hybrid.stopping import History
 from gpuseg.methods.hybrid.texture_classes import TextureClasses
@@ -129,13 +129,13 @@ def _pixels(scene: Scene, scorer: _Scorer) -> Choices:
     if sample.passes and not sample.white_noise:
         groups = zip(range(max(len(tried), CENTRES)), pixel_fit.candidates(sample), strict=False)
         found = [one for _, group in groups for one in group]
-    colours = coloured(scene.cells(CELL)[0].sample.tile, scene.mixing, sample.colours, backend)
-    points = scorer.pixels(denoised(colours, sample.passes, backend)).T.astype(np.float32)
+    classes, tile = sample.classes(best.centres), scene.cells(CELL)[0].sample.tile
+    points = scorer.pixels(classes.described(tile, scene.mixing, backend)).T.astype(np.float32)
     *qualities, present = (
-        scorer.quality(classes[k_means.nearest_centres(points, centres)])
-        for centres, classes in (one.centres for one in (*found, best))
+        scorer.quality(numbers[k_means.nearest_centres(points, centres)])
+        for centres, numbers in (one.centres for one in (*found, best))
     )
-    gain = scorer.finished(PixelClasses(sample.colours, sample.passes, best.centres)) - present
+    gain = scorer.finished(classes) - present
     return Choices(np.array([one.cues for one in found]), np.array(qualities), gain)
 
 

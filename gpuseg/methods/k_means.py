@@ -77,7 +77,7 @@ def growing(points: Array, weights: Array) -> Iterator[Array]:
 
 
 def pooled(points: Array, weights: Array, step: float) -> tuple[Array, Array]:
-    """The mean and the weight of the points (n, d <= 4) in each cube of side `step`."""
+    """The mean and the weight of the points (n, d <= 5) in each cube of side `step`."""
     cubes = ((points - points.min(0)) // step).astype(np.int64)
     groups = np.unique(
         cubes @ (cubes.max() + 1) ** np.arange(points.shape[1]), return_inverse=True

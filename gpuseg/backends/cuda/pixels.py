@@ -6,18 +6,23 @@ import numpy as np
 from gpuseg.backends.cuda.launch import launch, launch_over
 from gpuseg.backends.cuda.resident import packed_once, resident
 from gpuseg.base.arrays import Array
-from gpuseg.base.operands.pixels import MAX_COLOURS, Centres, Pass
+from gpuseg.base.operands.pixels import MAX_AXES, Centres, Pass
 
 BLOCK = (64, 4)
-RUN = 4  # as in the kernels
+RUN, ROW = 4, 8  # as in the kernels
 KERNELS = (
-    *(f"{kernel}<{n + 1}>" for kernel in ("denoise", "nearest") for n in range(MAX_COLOURS)),
+    *(f"{kernel}<{n + 1}>" for kernel in ("denoise", "nearest") for n in range(MAX_AXES)),
+    "peaks",
     "despeckle",
 )
 
 
 def denoise(planes: Array, rule: Pass) -> Array:
     return _down_columns(f"denoise<{len(planes)}>", planes, rule.step, *rule)
+
+
+def peaks(plane: Array, gain: int) -> Array:
+    return _down_columns("peaks", plane, 1, gain)
 
 
 def nearest(planes: Array, centres: Centres) -> Array:
@@ -51,6 +56,7 @@ def _down_columns(kernel: str, source: Array, step: int, *settings: int) -> Arra
 @packed_once
 def _tables(centres: Centres) -> tuple[object, ...]:
     colours = centres.colours.astype(np.int32)
-    weights = np.pad(-2 * colours, ((0, 0), (0, MAX_COLOURS - colours.shape[1])))
-    tables = weights, np.square(colours).sum(1, dtype=np.int32), centres.classes
+    rows = np.zeros((len(colours), ROW), np.int32)
+    rows[:, 0], rows[:, 1 : 1 + colours.shape[1]] = np.square(colours).sum(1), -2 * colours
+    tables = rows, centres.classes
     return *map(resident, tables), np.int32(len(colours))

@@ -3,14 +3,14 @@
 import numpy as np
 
 from gpuseg.base.arrays import Array
-from gpuseg.base.operands.pixels import Centres, Pass
+from gpuseg.base.operands.pixels import TOP_PEAK, Centres, Pass
 
 STRIP = 1 << 18  # values worked on at a time: few enough for the cache, and not many calls
 AROUND = [(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x]
 
 
 def denoise(planes: Array, rule: Pass) -> Array:
-    """Return planes (P <= 4, h, w) int16 in 0..TOP_COLOUR, each pixel averaged with those like it.
+    """Return planes (P <= 5, h, w) int16 in 0..TOP_COLOUR, each pixel averaged with those like it.
 
     This is the symmetric nearest neighbour filter. A pixel has four pairs of opposite neighbours,
     and the edge pixels repeat outwards. Each pair gives two tenths of the new value: one from each
@@ -65,10 +65,26 @@ def _lengths(steps: Array) -> Array:
     return sizes[0]
 
 
+def peaks(plane: Array, gain: int) -> Array:
+    """Return `gain` times each pixel's least second difference of four ways, up to TOP_PEAK.
+
+    That is large on a spot, and 0 along an edge or a line. `plane` is (h, w) int16 in
+    0..TOP_COLOUR and repeats its edge outwards, and `gain` is at most TOP_PEAK.
+    """
+    (height, width), padded = plane.shape, np.pad(plane, 1, "edge")
+    twice, least = 2 * plane, np.full(plane.shape, -(-TOP_PEAK // gain), np.int16)
+    for y, x in AROUND[:4]:
+        step = twice - padded[1 + y : 1 + y + height, 1 + x : 1 + x + width]
+        step -= padded[1 - y : 1 - y + height, 1 - x : 1 - x + width]
+        np.minimum(least, np.abs(step, out=step), out=least)
+    least *= gain
+    return np.minimum(least, TOP_PEAK, out=least)
+
+
 def nearest(planes: Array, centres: Centres) -> Array:
     """Return the class (h, w) uint8 of the centre nearest to each pixel; ties go to the first.
 
-    `planes` is (P <= 4, h, w) int16 in 0..TOP_COLOUR, and the distance is Euclidean.
+    `planes` is (P <= 5, h, w) int16 in 0..TOP_COLOUR, and the distance is Euclidean.
     """
     flat, colours = planes.reshape(len(planes), -1), centres.colours.astype(float)
     if len(flat) == 1:

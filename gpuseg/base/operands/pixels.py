@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 from gpuseg.base.arrays import Array
 
-MAX_COLOURS = 4  # planes that pixels are classified by; the kernels keep them in registers
+MAX_COLOURS = 4  # mixes of planes that are denoised together
+MAX_AXES = MAX_COLOURS + 1  # with clutter; the kernels keep them in registers
 TOP_COLOUR = 4095  # so that the sums of a denoising pass fit in 16 bits
 MAX_STEP = 8
+TOP_PEAK = 1023
 
 
 class Pass(NamedTuple):

@@ -11,7 +11,7 @@ from gpuseg.methods import confidence
 from gpuseg.methods.base import Tile
 from gpuseg.methods.confidence import SURE
 from gpuseg.methods.hybrid import features
-from gpuseg.methods.hybrid.pixel_classes import PixelClasses, coloured, denoised
+from gpuseg.methods.hybrid.pixel_classes import PixelClasses
 from gpuseg.methods.hybrid.smoothing import RADIUS
 from gpuseg.methods.hybrid.texture_classes import TextureClasses
 
@@ -65,7 +65,7 @@ def of_pixels(
     That is 0 halfway between two classes, and again far from all.
     """
     xp, (centres, classes) = backend.xp, fitted.centres
-    colours = denoised(coloured(tile, mixing, fitted.colours, backend), fitted.passes, backend)
+    colours = fitted.described(tile, mixing, backend)
     if fitted.passes:  # which sharpen the mixed pixels that are most in doubt
         colours = backend.linear.blur(colours, TAPS, None)
     gaps = np.square(centres[:, None].astype(int) - centres).sum(2)

@@ -10,7 +10,6 @@ from gpuseg.methods import scale
 from gpuseg.methods.hybrid import calibration
 from gpuseg.methods.hybrid.features import CELL
 from gpuseg.methods.hybrid.level_cues import LevelCues
-from gpuseg.methods.hybrid.pixel_sample import read
 from gpuseg.methods.hybrid.scene import Scene
 from gpuseg.methods.hybrid.texture_fit import LARGE_CELLS, SMALL_CELLS, Recipe
 
@@ -51,7 +50,5 @@ def choose(scene: Scene, cues: LevelCues) -> Level:
 def _is_drawing(scene: Scene) -> bool:
     """Whether it has a few exact colours, in areas rather than in patterns."""
     places = scene.places(DRAWING_PIXELS, np.random.default_rng(scene.seed))
-    own, beside = (
-        read(scene.pyramid.at(1), x, scene.backend) for x in (places, scene.moved(places, 2))
-    )
+    own, beside = (scene.read(scene.pyramid.at(1), x) for x in (places, scene.moved(places, 2)))
     return (own == beside).all(2).mean() > FLAT and len(np.unique(own, axis=0)) <= MAX_CLASSES

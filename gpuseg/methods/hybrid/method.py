@@ -76,7 +76,7 @@ class Hybrid(Fittable):
         (scene, found), backend = self._candidates(sampler, request), request.backend
         if isinstance(found, PixelSample):
             tried, index = pixel_fit.search(found, self.detail)
-            steps = (PixelClasses(found.colours, found.passes, one.centres) for one in tried[::-1])
+            steps = (found.classes(one.centres) for one in tried[::-1])
             sites = (step.label(scene.sample.tile, scene.mixing, backend) for step in steps)
             labels = [scene.sample.inner((backend.download(x) + 1) * scene.valid, 1) for x in sites]
             evidence = np.diff([one.score(self.detail) for one in tried])[::-1]

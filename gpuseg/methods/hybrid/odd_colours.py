@@ -6,7 +6,6 @@ import numpy as np
 from scipy import ndimage
 
 from gpuseg.base.operands.levels import TOP_LEVEL
-from gpuseg.methods.hybrid.pixel_sample import read
 from gpuseg.methods.hybrid.scene import Scene
 from gpuseg.methods.hybrid.surround import Surround
 
@@ -20,7 +19,7 @@ MIN_COHERENCE = 0.6  # of such a pixel's neighbours have its colour too, unlike 
 def find(scene: Scene) -> Iterator[Surround]:
     """Boxes, each round a group of colours that two empty bins part from the rest."""
     places, planes = scene.places(PIXELS, np.random.default_rng(scene.seed)), scene.pyramid.at(1)
-    colours = read(planes[:PLANES], places, scene.backend).astype(np.intp)
+    colours = scene.read(planes[:PLANES], places).astype(np.intp)
     shape = (1 + TOP_LEVEL // BIN,) * colours.shape[1]
     bins = np.ravel_multi_index(tuple(colours.T // BIN), shape)
     occupied = np.bincount(bins, minlength=np.prod(shape)).reshape(shape) > STRAY
@@ -29,7 +28,7 @@ def find(scene: Scene) -> Iterator[Surround]:
     for group in 1 + np.flatnonzero((sizes >= MIN_PIXELS) & (sizes <= MAX_SHARE * len(bins))):
         own, box = groups == group, np.tile(np.array([[0], [TOP_LEVEL]], np.int16), len(planes))
         low, high = colours[own].min(0) - BIN // 2, colours[own].max(0) + BIN // 2
-        beside = read(planes[:PLANES], scene.moved(places[own], 1), scene.backend)
+        beside = scene.read(planes[:PLANES], scene.moved(places[own], 1))
         if ((beside >= low) & (beside <= high)).all(2).mean() >= MIN_COHERENCE:
             box[:, :PLANES] = np.clip([low, high], 0, TOP_LEVEL)
             yield Surround(box[0], box[1], 0)

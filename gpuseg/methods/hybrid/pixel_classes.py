@@ -10,9 +10,10 @@ from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array, round_up
 from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.base.operands.linear import MIX_SHIFT
-from gpuseg.base.operands.pixels import MAX_COLOURS, MAX_STEP, TOP_COLOUR, Centres, Pass
+from gpuseg.base.operands.pixels import MAX_AXES, MAX_STEP, TOP_COLOUR, Centres, Pass
 from gpuseg.methods import planes
 from gpuseg.methods.base import Tile, stored
+from gpuseg.methods.hybrid.clutter import REACH, Clutter
 from gpuseg.methods.hybrid.features import CELL, FILL_TAPS
 
 MAX_GAIN = (TOP_COLOUR // TOP_LEVEL) << MIX_SHIFT  # of a colour's weights, signs apart
@@ -26,6 +27,7 @@ class PixelClasses:
     colours: Array  # (D, P) int32: the mixes of planes in which distances are measured
     passes: tuple[Pass, ...]  # none for an image without noise, whose specks are real too
     centres: Centres
+    clutter: Clutter | None = None  # of the last mix, which it replaces
 
     cell: ClassVar[int] = 1
     align: ClassVar[int] = CELL
@@ -38,12 +40,21 @@ class PixelClasses:
     @property
     def halo(self) -> int:
         # A hole at the filters' reach is filled from the block beyond it.
-        return round_up(1 + sum(rule.step for rule in self.passes), self.align) + self.align
+        reach = 1 + sum(rule.step for rule in self.passes) + (REACH if self.clutter else 0)
+        return round_up(reach, self.align) + self.align
+
+    def described(self, tile: Tile, mixing: Array, backend: Backend) -> Array:
+        """A tile's denoised axes (D, h, w) int16, with the holes filled."""
+        axes = planes.mix(
+            planes.mixed(tile, mixing, CELL, FILL_TAPS, backend), self.colours, backend
+        )
+        if self.clutter:
+            axes[-1] = self.clutter.of(axes[-1], backend)
+        return denoised(axes, self.passes, backend)
 
     def label(self, tile: Tile, mixing: Array, backend: Backend) -> Array:
         """Return labels (h, w) uint8 from 0."""
-        colours = denoised(coloured(tile, mixing, self.colours, backend), self.passes, backend)
-        labels = backend.pixels.nearest(colours, self.centres)
+        labels = backend.pixels.nearest(self.described(tile, mixing, backend), self.centres)
         return backend.pixels.despeckle(labels) if self.passes else labels
 
     def to_arrays(self) -> dict[str, Array]:
@@ -52,14 +63,15 @@ class PixelClasses:
             "pixel_passes": np.array(self.passes, np.int32).reshape(-1, len(Pass._fields)),
             "pixel_centres": self.centres.colours,
             "pixel_classes": self.centres.classes,
+            **(self.clutter.to_arrays() if self.clutter else {}),
         }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], n_planes: int) -> Self:
         colours = stored(arrays, "pixel_colours", np.int32, (None, n_planes), (-MAX_GAIN, MAX_GAIN))
-        if not 1 <= len(colours) <= MAX_COLOURS or np.abs(colours).sum(1).max() > MAX_GAIN:
+        if not 1 <= len(colours) <= MAX_AXES or np.abs(colours).sum(1).max() > MAX_GAIN:
             raise ValueError("pixel_colours is out of range")
-        furthest = MAX_COLOURS * TOP_COLOUR
+        furthest = MAX_AXES * TOP_COLOUR
         rows = stored(arrays, "pixel_passes", np.int32, (None, len(Pass._fields)), (0, furthest))
         passes = tuple(Pass._make([*row[:-1], bool(row[-1])]) for row in rows.tolist())
         if len(passes) > MAX_PASSES or not all(1 <= rule.step <= MAX_STEP for rule in passes):
@@ -68,12 +80,15 @@ class PixelClasses:
         classes = stored(arrays, "pixel_classes", np.uint8, (len(centres),))
         if not 1 <= len(centres) < 256:
             raise ValueError("the number of centres is out of range")
-        return cls(colours, passes, Centres(centres, classes))
+        clutter = Clutter.from_arrays(arrays) if "clutter_gain" in arrays else None
+        if clutter and len(colours) == 1:
+            raise ValueError("there is clutter but no colour")
+        return cls(colours, passes, Centres(centres, classes), clutter)
 
 
-def coloured(tile: Tile, mixing: Array, colours: Array, backend: Backend) -> Array:
-    """A tile's colours (D, h, w) int16, with the holes filled."""
-    return planes.mix(planes.mixed(tile, mixing, CELL, FILL_TAPS, backend), colours, backend)
+def full_range(mixes: Array) -> Array:
+    """Mixes of planes (D, P) as whole numbers, scaled alike and as far as colours may go."""
+    return (mixes * MAX_GAIN / np.abs(mixes).sum(1).max()).astype(np.int32)
 
 
 def denoised(colours: Array, passes: tuple[Pass, ...], backend: Backend) -> Array:

@@ -16,8 +16,8 @@ from gpuseg.methods.hybrid.pixel_sample import PixelSample
 
 TEMPER = 0.4  # k-means weighs points by this power of their share, so that rare colours count
 FLAT = 0.4  # and by half where the step to nearby pixels is this share of the mean, when squared
-# k-means takes points in cubes. Their side, in deviations of the colours, along 1 to 4 axes:
-POOLINGS = (0.005, 0.04, 0.1, 0.12)
+# k-means takes points in cubes. Their side, in deviations of the colours, along 1 to 5 axes:
+POOLINGS = (0.005, 0.04, 0.1, 0.12, 0.12)
 MIN_RESIDUAL = 2e-3  # of the image's variance: explaining more than this gains nothing
 SOFT = 0.5  # two classes may be one if less than this share of their gap is crossed at the border
 AMPLE_BORDER = 0.002  # of the pairs of pixels; a softer border counts no more for being longer
@@ -59,7 +59,7 @@ def fit(sample: PixelSample, count: int | None, detail: float) -> PixelClasses:
     else:
         found = [one for group in islice(candidates(sample), count + 1) for one in group]
         best = max(found, key=lambda one: (-abs(one.size - count), one.score()))
-    return PixelClasses(sample.colours, sample.passes, best.centres)
+    return sample.classes(best.centres)
 
 
 def search(sample: PixelSample, detail: float) -> tuple[list[Candidate], int]:

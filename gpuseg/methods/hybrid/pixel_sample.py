@@ -4,20 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
 from gpuseg.base.limits import MAX_CLASSES
-from gpuseg.base.operands.pixels import MAX_COLOURS, Pass
+from gpuseg.base.operands.pixels import MAX_COLOURS, Centres, Pass
 from gpuseg.methods import metric, planes
-from gpuseg.methods.hybrid.pixel_classes import MAX_GAIN, denoised
+from gpuseg.methods.hybrid import clutter_fit
+from gpuseg.methods.hybrid.clutter import Clutter
+from gpuseg.methods.hybrid.pixel_classes import PixelClasses, denoised, full_range
 from gpuseg.methods.hybrid.scene import Scene
 
 LAG = 4  # pixels this far apart mostly share a class, and little of their noise
 CANDIDATES, POINTS = 1 << 16, 6000  # pixels that are looked at, and those drawn from them
-BINS = (64, 64, 32, 16)  # along each of 1 to 4 axes, by which rare colours are drawn more often
+BINS = (64, 64, 32, 16, 9)  # along each of 1 to 5 axes, by which rare colours are drawn more often
 WHITENING = 0.75  # how far colours are scaled by their steps at LAG: fully would overrate noise
 MIN_VARIANCE = 1e-3  # no mix of planes is taken to vary less than this share of the most
-STEPS = (1, 2, 4)  # of the denoising passes; those under LAG sharpen
+# Each denoising pass's step, and the white noise that calls for it, in deviations of the colours.
+# Those under LAG sharpen. The others cost thin things, such as roads.
+STEPS = {1: -np.inf, 2: -np.inf, 4: 0.12, 8: 0.33}
 NOISE, CONTRAST = 1.5, 3  # a pass's thresholds, in median distances between pixels 2 apart
 CHANCE = 4.5  # standard errors that the correlation of neighbours in white noise stays under
 
@@ -27,11 +30,15 @@ class PixelSample(NamedTuple):
 
     colours: Array  # as `PixelClasses` has them
     passes: tuple[Pass, ...]
+    clutter: Clutter | None
     points: Array  # (n, D) float32, denoised
     weights: Array  # (n,): the share of the image that each point stands for
     neighbours: Array  # (2, n, D): below each point, and to its right
     further: Array  # the same at LAG
     white_noise: bool  # whether neighbours are no more alike than any two pixels
+
+    def classes(self, centres: Centres) -> PixelClasses:
+        return PixelClasses(self.colours, self.passes, centres, self.clutter)
 
 
 def draw(scene: Scene) -> PixelSample:
@@ -39,25 +46,28 @@ def draw(scene: Scene) -> PixelSample:
     backend, rng = scene.backend, np.random.default_rng(scene.seed)
     places, filled = scene.places(CANDIDATES, rng), scene.pyramid.at(1)
     some = rng.choice(places, POINTS)
-    mixes = _metric(read(filled, some, backend), read(filled, scene.moved(some, LAG), backend))
-    colours = planes.mix(filled, mixes, backend)
-    raw, near = read(colours, places, backend), scene.moved(some, 2)
-    distances = np.abs(read(colours, near, backend) - read(colours, some, backend)).sum(2)
-    passes = _passes(distances[near != some], raw)
-    smooth = denoised(colours, passes, backend)
+    mixes = _metric(scene.read(filled, some), scene.read(filled, scene.moved(some, LAG)))
+    axes, beside = planes.mix(filled, mixes, backend), scene.moved(places, 1)
+    raw, clutter = scene.read(axes, places), None
+    passes = _passes([_distances(scene, axes, some, lag) for lag in (1, 2)], raw)
+    noise = bool(passes) and _uncorrelated(raw, scene.read(axes, beside), beside != places)
+    if passes and (found := clutter_fit.find(scene, places, np.sqrt(raw.var(0).sum()))):
+        mixes, clutter = np.vstack([mixes, found[0]]), found[1]
+        axes = planes.mix(filled, mixes, backend)
+        axes[-1] = clutter.of(axes[-1], backend)
+    smooth = denoised(axes, passes, backend)
 
-    seen = read(smooth, places, backend)
+    seen = scene.read(smooth, places)
     drawn, weights = _rare_ones_oftener(seen, rng)
-    around = (read(smooth, scene.moved(places[drawn], lag), backend) for lag in (1, LAG))
-    beside = scene.moved(places, 1)
-    noise = bool(passes) and _uncorrelated(raw, read(colours, beside, backend), beside != places)
-    return PixelSample(mixes, passes, seen[drawn], weights, next(around), next(around), noise)
+    near, far = (scene.read(smooth, scene.moved(places[drawn], lag)) for lag in (1, LAG))
+    return PixelSample(mixes, passes, clutter, seen[drawn], weights, near, far, noise)
 
 
-def read(source: Array, places: Array, backend: Backend) -> Array:
-    """The values (..., P) float32 of planes on the backend at flat `places`, in host memory."""
-    values = source.reshape(len(source), -1).take(backend.upload(places.ravel()), 1)
-    return backend.download(values).T.reshape(*places.shape, len(source)).astype(np.float32)
+def _distances(scene: Scene, colours: Array, places: Array, lag: int) -> Array:
+    """Between the colours at `places` and those of the valid pixels `lag` further on."""
+    moved = scene.moved(places, lag)
+    own, *others = scene.read(colours, np.vstack([places, moved]))
+    return np.abs(others - own).sum(2)[moved != places]
 
 
 def _metric(values: Array, nearby: Array) -> Array:
@@ -65,20 +75,22 @@ def _metric(values: Array, nearby: Array) -> Array:
     variances, directions = np.linalg.eigh(metric.within_covariance(steps, 1))
     variances += MIN_VARIANCE * variances.max()
     within = directions * variances**WHITENING @ directions.T
-    axes = metric.discriminants(within, np.atleast_2d(np.cov(values.T, bias=True)))[0][:MAX_COLOURS]
-    return (axes * MAX_GAIN / np.abs(axes).sum(1).max()).astype(np.int32)
+    spread = np.atleast_2d(np.cov(values.T, bias=True))
+    return full_range(metric.discriminants(within, spread)[0][:MAX_COLOURS])
 
 
-def _passes(distances: Array, colours: Array) -> tuple[Pass, ...]:
-    """A drawing of a few exact colours needs none, and one with smoothed edges only sharpening."""
-    typical = float(np.median(distances)) if len(distances) else 0
+def _passes(distances: list[Array], colours: Array) -> tuple[Pass, ...]:
+    """From the distances at lags 1 and 2. A drawing of a few exact colours needs no pass."""
+    near, far = (one if len(one) else np.zeros(1) for one in distances)
+    typical = float(np.median(far))
     if (
         not typical
         and len(np.unique(colours @ 4096.0 ** np.arange(colours.shape[1]))) <= MAX_CLASSES
     ):
         return ()
+    white = (2 * near.mean() - far.mean()) / (colours.std(0).sum() + 1e-6)  # as if at lag 0
     thresholds = round(NOISE * typical), round(CONTRAST * typical)
-    return tuple(Pass(step, *thresholds, step < LAG) for step in STEPS if typical or step < LAG)
+    return tuple(Pass(step, *thresholds, step < LAG) for step in STEPS if white > STEPS[step])
 
 
 def _rare_ones_oftener(colours: Array, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -119,6 +119,11 @@ class Scene:
         moved = places + inside * np.array([[lag * width], [lag]])
         return np.where(self.valid.take(moved), moved, places)
 
+    def read(self, source: Array, places: Array) -> Array:
+        """The values (..., P) float32 of planes on the backend at flat `places`, on the host."""
+        values = source.reshape(len(source), -1).take(self.backend.upload(places.ravel()), 1)
+        return self.backend.download(values).T.reshape(*places.shape, len(source)).astype(np.float32)
+
     def drawn(self, cell: int) -> Sample:
         """The sample for cells of `cell` pixels, with its surround. Two sizes share one."""
         cell = CELL if cell == CELL // 2 else cell

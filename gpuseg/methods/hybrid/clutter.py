@@ -1,0 +1,40 @@
+"""How thickly spots lie round a pixel. A village has its gardens' colours, but is cluttered."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gpuseg.backends.base import Backend
+from gpuseg.base.arrays import Array
+from gpuseg.base.operands.pixels import TOP_COLOUR, TOP_PEAK
+from gpuseg.methods import planes
+from gpuseg.methods.base import stored
+
+TAPS = np.array([1, 3, 7, 14, 20, 23, 20, 14, 7, 3, 1], np.int32)  # on sites of 2 x 2 pixels
+REACH = 1 + len(TAPS)  # pixels
+
+
+class Clutter(NamedTuple):
+    """Turns a mix of planes into one more axis for pixel classes."""
+
+    gain: int  # of the mix's peaks
+    ramp: Array  # (TOP_PEAK + 1,) int16: the axis's value for each `density`
+
+    def of(self, plane: Array, backend: Backend) -> Array:
+        """The axis (h, w) int16 for a mix with even sides."""
+        return planes.grown(backend.upload(self.ramp).take(density(plane, self.gain, backend)), 2)
+
+    def to_arrays(self) -> dict[str, Array]:
+        return {"clutter_gain": np.array(self.gain, np.int32), "clutter_ramp": self.ramp}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        gain = int(stored(arrays, "clutter_gain", np.int32, (), (1, TOP_PEAK)))
+        return cls(gain, stored(arrays, "clutter_ramp", np.int16, (TOP_PEAK + 1,), (0, TOP_COLOUR)))
+
+
+def density(plane: Array, gain: int, backend: Backend) -> Array:
+    """The mean (h / 2, w / 2) of nearby peaks. They are capped, so one bright roof is no village."""
+    peaks = planes.shrunk(backend.pixels.peaks(plane, gain)[None], 2, backend)
+    return backend.linear.blur(peaks, TAPS, None)[0]
