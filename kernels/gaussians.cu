@@ -4,13 +4,9 @@
 // that each weight it loads serves them all. A site moves 2 (d + K) bytes and takes K d (d + 7) / 2
 // float operations: at d = 28 and K = 24, 11,800 of them, a floor of 0.4 ns at 30 T a second.
 //
-// class_statistics: a block serves one class. It lists the sites that have any weight, stages their
-// features in shared memory, and each thread adds some of them to one 4 x 4 tile of the moments.
-// A site costs K bytes, and for each class it belongs to 2 d bytes and about (d + 5)^2 / 2 wide
-// multiplications: at d = 28 with hard labels, a floor of 0.04 ns.
+// class_statistics: a block serves one class, as moments.cuh describes. A site costs K bytes more.
 #include "gaussians.cuh"
-
-constexpr int THREADS = 256;
+#include "moments.cuh"
 
 template <int D, int S>
 __global__ void __launch_bounds__(THREADS)
@@ -37,90 +33,11 @@ class_costs(const short* __restrict__ features,  // (d, n), d <= D
     }
 }
 
-constexpr int SCANNED = 8 * THREADS;  // sites whose weights a block reads at a time
-constexpr int STAGED = 128;           // members whose features it holds at a time
-constexpr int QUADS = 9;              // int4s that hold 32 features and a 1; odd, so banks differ
-constexpr int TILES = QUADS * (QUADS + 1) / 2;
-
-// Four entries of a site's features with a 1 appended, and zeros beyond.
-__device__ __forceinline__ int4 feature_quad(const short* __restrict__ site, long long n, int d,
-                                             int quad) {
-    int x[4];
-#pragma unroll
-    for (int lane = 0; lane < 4; ++lane) {
-        const int j = 4 * quad + lane;
-        x[lane] = j < d ? site[j * n] : j == d;
-    }
-    return make_int4(x[0], x[1], x[2], x[3]);
-}
-
 __global__ void __launch_bounds__(THREADS)
 class_statistics(const short* __restrict__ features,         // (d, n)
                  const unsigned char* __restrict__ weights,  // (K, n)
                  long long n, int d,
                  long long* __restrict__ moments) {  // (K, d + 1, d + 1), zeroed
-    __shared__ int n_members;
-    __shared__ int members[SCANNED];  // 256 * place in the scan + weight
-    __shared__ int4 staged[STAGED][QUADS];
-    __shared__ unsigned long long totals[16][TILES];
-
-    // Tiles cover the lower triangle. Threads with the same tile share out the members.
-    const int quads = d / 4 + 1, tiles = quads * (quads + 1) / 2;
-    const int tile = threadIdx.x % tiles, share = threadIdx.x / tiles, shares = THREADS / tiles;
-    int row = 0, column = tile;
-    while (column > row) column -= ++row;
-    long long sums[4][4] = {};
-    if (share == 0)
-        for (int entry = 0; entry < 16; ++entry) totals[entry][tile] = 0;
-
-    const long long step = (long long)gridDim.x * SCANNED;
-    for (long long start = (long long)blockIdx.x * SCANNED; start < n; start += step) {
-        if (threadIdx.x == 0) n_members = 0;
-        int weight[SCANNED / THREADS];
-#pragma unroll
-        for (int i = 0; i < SCANNED / THREADS; ++i) {
-            const long long site = start + i * THREADS + threadIdx.x;
-            weight[i] = site < n ? weights[blockIdx.y * n + site] : 0;
-        }
-        __syncthreads();  // the list is empty
-#pragma unroll
-        for (int i = 0; i < SCANNED / THREADS; ++i)
-            if (weight[i])
-                members[atomicAdd(&n_members, 1)] = (i * THREADS + threadIdx.x) << 8 | weight[i];
-        __syncthreads();  // the list is whole
-        const int listed = n_members;
-        for (int done = 0; done < listed; done += STAGED) {
-            const int batch = min(STAGED, listed - done), slot = threadIdx.x % STAGED;
-            if (slot < batch) {
-                const short* site = features + start + (members[done + slot] >> 8);
-                for (int quad = threadIdx.x / STAGED; quad < quads; quad += THREADS / STAGED)
-                    staged[slot][quad] = feature_quad(site, n, d, quad);
-            }
-            __syncthreads();  // the batch is staged
-            for (int m = share; m < batch && share < shares; m += shares) {
-                const int w = members[done + m] & 255;
-                const int4 p = staged[m][row], q = staged[m][column];
-                const int a[4] = {w * p.x, w * p.y, w * p.z, w * p.w}, b[4] = {q.x, q.y, q.z, q.w};
-#pragma unroll
-                for (int entry = 0; entry < 16; ++entry)
-                    sums[entry / 4][entry % 4] += (long long)a[entry / 4] * b[entry % 4];
-            }
-            __syncthreads();  // the batch is used up
-        }
-        if (listed == 0) __syncthreads();  // everyone has read the count before it is reset
-    }
-
-#pragma unroll
-    for (int entry = 0; entry < 16; ++entry)
-        if (sums[entry / 4][entry % 4])
-            atomicAdd(&totals[entry][tile], (unsigned long long)sums[entry / 4][entry % 4]);
-    __syncthreads();  // the block's totals are whole
-    auto* out = (unsigned long long*)moments + blockIdx.y * (d + 1) * (d + 1);
-    for (int entry = share; entry < 16 && share < shares; entry += shares) {
-        const int i = 4 * row + entry / 4, j = 4 * column + entry % 4;
-        const unsigned long long total = totals[entry][tile];
-        if (total == 0) continue;  // as is every entry past the 1
-        atomicAdd(out + i * (d + 1) + j, total);
-        if (row != column) atomicAdd(out + j * (d + 1) + i, total);
-    }
+    add_moments(features, [&](long long site) { return weights[blockIdx.y * n + site]; }, n, d,
+                moments + blockIdx.y * (d + 1) * (d + 1));
 }

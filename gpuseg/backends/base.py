@@ -28,7 +28,6 @@ class Backend(ABC):
     if TYPE_CHECKING:
         from gpuseg.backends.numpy import (  # type: ignore[misc]
             blocks,
-            borders,
             claims,
             disparity,
             gabor,
@@ -37,6 +36,7 @@ class Backend(ABC):
             icm,
             linear,
             mean_field,
+            mixture,
             pixels,
             pyramid,
             quantise,

@@ -43,7 +43,7 @@ def counted(grid: CellGrid, noise: Array, steps: list[Step], count: int) -> Sele
             usable = np.flatnonzero(thickness >= least)
             if len(usable) < count and (least or step is not steps[0]):
                 continue
-            bulk = (thickness * step.moments[:, -1, -1])[usable]
+            bulk = (thickness * step.sizes)[usable]
             selection = _only(grid, noise, step, np.sort(usable[np.argsort(-bulk)[:count]]))
             if selection.size == count:
                 return selection
@@ -54,7 +54,8 @@ def counted(grid: CellGrid, noise: Array, steps: list[Step], count: int) -> Sele
 
 def _only(grid: CellGrid, noise: Array, step: Step, chosen: Array) -> Selection:
     """The `chosen` classes, or those of them that hold a cell."""
-    backend, classes = grid.pyramid.backend, mixture.classes(step.moments, noise).take(chosen)
+    backend = grid.pyramid.backend
+    classes = mixture.classes(backend.download(step.moments), noise).take(chosen)
     costs = backend.gaussians.class_costs(grid.features, classes)
     while True:
         labels = backend.download(smooth(costs, grid.trust, Smoothing(), backend))

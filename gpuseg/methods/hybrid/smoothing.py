@@ -2,11 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
-from gpuseg.base.operands.mean_field import CERTAIN, NAT, WEIGHT_SHIFT
+from gpuseg.base.operands.mean_field import NAT, WEIGHT_SHIFT
 
 TEMPERATURE = 7.5  # a cell's features overlap, so its likelihood overstates what it knows
 COST_UNIT = NAT / 2 / TEMPERATURE  # half, as a cell's evidence is added to its surroundings'
@@ -32,17 +30,14 @@ def smooth(
     trust: Array | None,
     smoothing: Smoothing,
     backend: Backend,
-    labels: Array | None = None,
+    beliefs: Array | None = None,
 ) -> Array:
-    """Return labels (h, w) uint8 from 0, starting from `labels` or else from the costs alone."""
+    """Return labels (h, w) uint8 from 0, starting from `beliefs` or else from the costs alone."""
     steps = backend.mean_field
     evidence = steps.evidence(costs, smoothing.limit, trust, 1)
-    if labels is None:
+    if beliefs is None:
         start = -smoothing.start << WEIGHT_SHIFT
         beliefs = steps.beliefs(evidence, start, None, RADIUS)
-    else:
-        classes = backend.xp.arange(len(costs), dtype=np.uint8)
-        beliefs = (labels == classes[:, None, None]).astype(np.int16) * CERTAIN
     for _ in range(smoothing.sweeps - 1):
         beliefs = steps.beliefs(beliefs, smoothing.weight, evidence, RADIUS)
     return steps.winners(beliefs, smoothing.weight, evidence, RADIUS)

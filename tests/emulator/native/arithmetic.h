@@ -1,5 +1,5 @@
-// Intrinsics that one thread computes alone. Only exactly specified ones are here: exp, log and
-// the fast approximations differ between CPU and GPU, so a kernel that calls them does not compile.
+// Intrinsics that one thread computes alone. Nearly all are exactly specified: exp, logf and the
+// fast approximations differ between CPU and GPU, so a kernel that calls them does not compile.
 #pragma once
 
 #define EMU_MIN_MAX(Result, A, B)                         \
@@ -45,6 +45,12 @@ inline float sqrt(float a) { return sqrtf(a); }
 inline float fabs(float a) { return fabsf(a); }
 inline float fmin(float a, float b) { return fminf(a, b); }
 inline float fmax(float a, float b) { return fmaxf(a, b); }
+
+// Within a unit in the last place, which the fit's doubles can bear and labelling cannot.
+inline double log(double a) { return __builtin_log(a); }
+inline double log1p(double a) { return __builtin_log1p(a); }
+float log(float) = delete;
+float log1p(float) = delete;
 
 // Conversions. To an integer they saturate, and NaN gives 0.
 template <class T> T emu_saturate(double whole) {
