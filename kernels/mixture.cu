@@ -33,7 +33,9 @@ struct Moments {
         return double(first[i * (d + 1) + j] + (second ? second[i * (d + 1) + j] : 0));
     }
     __device__ __forceinline__ double size() const { return (*this)(d, d); }
-    __device__ __forceinline__ double mean(int i) const { return (*this)(d, i) / fmax(size(), 1.0); }
+    __device__ __forceinline__ double mean(int i) const {
+        return (*this)(d, i) / fmax(size(), 1.0);
+    }
     __device__ __forceinline__ double scatter(int i, int j) const {
         return (*this)(i, j) - (*this)(d, i) * mean(j);
     }
@@ -46,7 +48,8 @@ struct Moments {
 template <class Class>
 __device__ __forceinline__ double pooled_covariance(Class moments_of, int count, int i, int j) {
     double scatter = 0, size = 0;
-    for (int k = 0; k < count; ++k) scatter += moments_of(k).scatter(i, j), size += moments_of(k).size();
+    for (int k = 0; k < count; ++k)
+        scatter += moments_of(k).scatter(i, j), size += moments_of(k).size();
     return scatter / fmax(size, 1.0);
 }
 
@@ -157,13 +160,15 @@ add_up(const i16* __restrict__ features,  // (d, height, width)
        int d, int height, int width, int period,
        i64* __restrict__ moments,      // (count, 2, d + 1, d + 1), zeroed
        i64* __restrict__ crossings) {  // (count, count, d + 2), zeroed
-    const int k = blockIdx.y, kind = blockIdx.z, n = height * width;
+    const int k = blockIdx.y, kind = blockIdx.z;
+    const i64 n = (i64)height * width;
     auto member = [&](int site) { return labels[site] == k && known[site]; };
     if (kind < 2) {
         auto weight = [&](int site) {
             if (kind == 0) return member(site);
             site = 2 * (site + site / (width / 2) * (width / 2));
-            return member(site) && member(site + 1) && member(site + width) && member(site + width + 1);
+            return member(site) && member(site + 1) && member(site + width) &&
+                   member(site + width + 1);
         };
         i64* own = moments + (2 * k + kind) * (d + 1) * (d + 1);
         return add_moments(kind ? blocks : features, weight, n >> 2 * kind, d, own);
@@ -178,7 +183,7 @@ add_up(const i16* __restrict__ features,  // (d, height, width)
             if (labels[other] == k || !known[other]) continue;
             u64* total = (u64*)crossings + (k * gridDim.y + labels[other]) * (d + 2);
             for (int j = 0; lag == SPAN && j < d; ++j)
-                atomicAdd(total + j, u64(i64(features[(i64)j * n + site] - features[(i64)j * n + other])));
+                atomicAdd(total + j, u64(features[j * n + site] - features[j * n + other]));
             atomicAdd(total + d + (lag == 1), 1ULL);
         }
     }
@@ -190,18 +195,21 @@ shortlist(const i64* __restrict__ moments,    // (count, 2, d + 1, d + 1)
           const i64* __restrict__ crossings,  // (count, count, d + 2)
           int count, int d, int period,
           const double* __restrict__ noise,  // (d, d)
-          double shrink,
+          double shrink, double weight,
           double* pooled,               // (d, d), and room for the three arrays below
           double* __restrict__ found) {  // (MEASURES, SHORTLIST), and the sizes (count,)
     double *mean = pooled + d * d, *variance = mean + count * d, *score = variance + count * d;
     auto moments_of = [&](int k) { return Moments(moments, d, k, k); };
-    auto size = [&](int i, int j) { return 1 / (1 / moments_of(i).size() + 1 / moments_of(j).size()); };
+    auto size = [&](int i, int j) {
+        return weight / (1 / moments_of(i).size() + 1 / moments_of(j).size());
+    };
     auto border = [&](int i, int j) {
         const i64 touching = crossings[(i * count + j + 1) * (d + 2) - 1] +
                              crossings[(j * count + i + 1) * (d + 2) - 1];
-        return double(touching * period) / max(1, period - 1) / sqrt(size(i, j)) + 0.5;
+        return weight * touching * period / max(1, period - 1) / sqrt(size(i, j)) + 0.5;
     };
-    if (threadIdx.x < count) found[MEASURES * SHORTLIST + threadIdx.x] = moments_of(threadIdx.x).size();
+    if (threadIdx.x < count)
+        found[MEASURES * SHORTLIST + threadIdx.x] = moments_of(threadIdx.x).size();
     if (threadIdx.x < SHORTLIST) found[FIRST * SHORTLIST + threadIdx.x] = -1;
     for (int entry = threadIdx.x; entry < d * d; entry += THREADS)
         if (entry % d <= entry / d)
@@ -234,14 +242,15 @@ shortlist(const i64* __restrict__ moments,    // (count, 2, d + 1, d + 1)
         if (rank == SHORTLIST) continue;
         const int i = pair / count, j = pair % count;
         found[FIRST * SHORTLIST + rank] = i, found[SECOND * SHORTLIST + rank] = j;
-        found[SIZE * SHORTLIST + rank] = size(i, j), found[BORDER * SHORTLIST + rank] = border(i, j);
+        found[SIZE * SHORTLIST + rank] = size(i, j);
+        found[BORDER * SHORTLIST + rank] = border(i, j);
     }
 }
 
 // A block of three warps takes the other measures of one listed pair. Its arguments are as above.
 __global__ void __launch_bounds__(96)
 compare(const i64* __restrict__ moments, const i64* __restrict__ crossings, int count, int d, int,
-        const double* __restrict__ noise, double shrink, const double* __restrict__ pooled,
+        const double* __restrict__ noise, double shrink, double, const double* __restrict__ pooled,
         double* __restrict__ found) {
     __shared__ Matrix covariances[3], whitener;  // of each class, and their mean
     __shared__ double volumes[3], white[32], axis[32];
@@ -267,7 +276,8 @@ compare(const i64* __restrict__ moments, const i64* __restrict__ crossings, int 
 
     invert(covariances[2], d, whitener);
     double own = 0;
-    for (int j = 0; j <= row && row < d; ++j) own += whitener[row][j] * (mean[a * d + j] - mean[b * d + j]);
+    for (int j = 0; j <= row && row < d; ++j)
+        own += whitener[row][j] * (mean[a * d + j] - mean[b * d + j]);
     white[row] = own;
     const double squared = warp_sum(own * own) + 1e-6;
     __syncwarp();
@@ -282,13 +292,15 @@ compare(const i64* __restrict__ moments, const i64* __restrict__ crossings, int 
         const Moments blocks(moments, d, k, k, 1);
         double squares = 0;
         for (int j = 0; j <= row && row < d; ++j)
-            squares += (j < row ? 2 : 1) * axis[j] * (blocks(row, j) + PRIOR / 2.0 * covariance(k, row, j));
+            squares += (j < row ? 2 : 1) * axis[j] *
+                       (blocks(row, j) + PRIOR / 2.0 * covariance(k, row, j));
         const double centre = warp_sum(row < d ? own * mean[k * d + row] : 0.0);
         const double total = warp_sum(row < d ? own * blocks(d, row) : 0.0);
         drift += (warp_sum(own * squares) - centre * (2 * total - blocks.size() * centre)) /
                  (blocks.size() + PRIOR);
     }
-    const i64 *forth = crossings + (a * count + b) * (d + 2), *back = crossings + (b * count + a) * (d + 2);
+    const i64* forth = crossings + (a * count + b) * (d + 2);
+    const i64* back = crossings + (b * count + a) * (d + 2);
     const double crossed = warp_sum(row < d ? own * double(forth[row] - back[row]) : 0.0);
     if (row) return;
     found[SQUARED * SHORTLIST] = squared;

@@ -1,4 +1,4 @@
-"""The operations of pixel classes, surrounds and borders against plain loops, on both backends."""
+"""The operations of pixel classes and surrounds against plain loops, on both backends."""
 
 from collections import Counter
 from itertools import product
@@ -106,33 +106,6 @@ def test_despeckle(backend, monkeypatch, shape, values):
             expected[y, x] = min(votes, key=lambda label: (-votes[label], label))
     found = backend.pixels.despeckle(backend.upload(labels))
     np.testing.assert_array_equal(backend.download(found), expected)
-
-
-@pytest.mark.parametrize("depth", [0, 3])
-@pytest.mark.parametrize(
-    ("shape", "count", "lag", "period"),
-    [
-        ((12, 18), 4, 1, 6),
-        ((11, 9), 3, 2, 99),
-        ((2, 7), 4, 3, 5),
-        ((9, 9), 255, 1, 4),
-        ((5, 5), 1, 1, 5),
-    ],
-)
-def test_crossings(backend, depth, shape, count, lag, period):
-    features = colours((depth, *shape), 4094) - 2047
-    labels = np.random.default_rng(1).integers(max(0, count - 4), count + 1, shape, np.uint8)
-    expected = np.zeros((count, count, depth + 1), np.int64)
-    for first, step in product(np.ndindex(shape), ((lag, 0), (0, lag))):
-        second = tuple(np.add(first, step))
-        if (
-            np.less(second, shape) & (np.array(first) // period == np.array(second) // period)
-        ).all():
-            a, b = labels[first], labels[second]
-            if a != b and max(a, b) < count:
-                expected[a, b] += [*(features[:, *first] - features[:, *second]), 1]
-    arguments = backend.upload(features), backend.upload(labels), count, lag, period
-    np.testing.assert_array_equal(backend.download(backend.borders.crossings(*arguments)), expected)
 
 
 @pytest.mark.parametrize("radius", [0, 1, 3])

@@ -49,13 +49,13 @@ def add_up(cells: Cells, labels: Array, groups: Array, earlier: Totals | None) -
     return Totals(labels, moments, crossings)
 
 
-def compare(cells: Cells, totals: Totals, shrink: float) -> tuple[Array, Pairs]:
+def compare(cells: Cells, totals: Totals, shrink: float, weight: float) -> tuple[Array, Pairs]:
     d, count = len(cells.features), len(totals.moments)
     scratch = cupy.empty(d * d + count * (2 * d + count), np.float64)
     found = cupy.empty(MEASURES * SHORTLIST + count, np.float64)
     arguments = (
         *(totals.moments, totals.crossings, np.int32(count), np.int32(d), np.int32(cells.period)),
-        *(cells.noise, np.float64(shrink), scratch, found),
+        *(cells.noise, np.float64(shrink), np.float64(weight), scratch, found),
     )
     launch("mixture", "shortlist", (1,), (THREADS,), *arguments)
     launch("mixture", "compare", (SHORTLIST,), (96,), *arguments)

@@ -69,18 +69,19 @@ def add_up(cells: Cells, labels: Array, groups: Array, earlier: Totals | None) -
     return Totals(labels, moments, _crossings(cells, now[0], count))
 
 
-def compare(cells: Cells, totals: Totals, shrink: float) -> tuple[Array, Pairs]:
+def compare(cells: Cells, totals: Totals, shrink: float, weight: float) -> tuple[Array, Pairs]:
     """Return the classes' sizes (K,), and up to SHORTLIST pairs that look alike and are not empty.
 
-    Both are in host memory, so this waits for the device.
+    Both are in host memory, so this waits for the device. In a pair's `size` and `border`, a cell
+    counts as `weight`.
     """
     count, mean, covariance = estimate(totals.moments[:, 0], shrink, cells.noise)
     i, j = _all_pairs(len(count))
     if not count.all():
         both = count[i] * count[j] > 0
         i, j = i[both], j[both]
-    size = 1 / (1 / count[i] + 1 / count[j])
-    touching = totals.crossings[i, j, -1] + totals.crossings[j, i, -1]
+    size = weight / (1 / count[i] + 1 / count[j])
+    touching = weight * (totals.crossings[i, j, -1] + totals.crossings[j, i, -1])
     border = touching * cells.period / max(1, cells.period - 1) / np.sqrt(size) + 0.5
     gap, variance = mean[i] - mean[j], covariance.diagonal(0, 1, 2)
     distance = np.log1p((gap**2 / (variance[i] + variance[j])).sum(1) / 2)

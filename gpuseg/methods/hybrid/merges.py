@@ -13,6 +13,7 @@ SINGLY, HASTE = 8, 3  # a step makes at most 1 / HASTE of the merges down to so 
 SLACK = 1.0  # of evidence, between the merges of one step
 SHRINK = 70  # less than for labelling, so that classes keep the shapes that tell them apart
 AMPLE_CELLS = 3000  # past this, more cells only make slighter differences significant
+FULL_SAMPLE = 4096  # cells that a larger sample counts as, so that more of the same changes no cue
 FADING = 0.4  # a border less sharp than this is hardly one
 PRIOR = 4  # pseudo-observations of a sharp border
 
@@ -47,9 +48,9 @@ def merge_all(mixture: Mixture, weights: Array, wanted: int) -> list[Step]:
     """
     for _ in range(FIRST_STEPS):
         mixture.em_step()
-    steps = []
+    steps, weight = [], min(1, FULL_SAMPLE / np.count_nonzero(mixture.grid.known))
     while True:
-        pairs = mixture.compare(SHRINK)
+        pairs = mixture.compare(SHRINK, weight)
         labels, moments, sizes = mixture.state()
         cues = np.array(_cues(pairs, mixture.sizes)).T
         evidence = cues @ weights

@@ -54,9 +54,9 @@ class Mixture:
         self._costed[:] = 0
         self.merge([])
 
-    def compare(self, shrink: float) -> Pairs:
-        """Measure the pairs that look most alike."""
-        self.sizes, pairs = self.backend.mixture.compare(self._cells, self._totals, shrink)
+    def compare(self, shrink: float, weight: float) -> Pairs:
+        """Measure the pairs that look most alike, with each cell counting as `weight`."""
+        self.sizes, pairs = self.backend.mixture.compare(self._cells, self._totals, shrink, weight)
         return pairs
 
     def merge(self, pairs: list[tuple[int, int]]) -> None:
