@@ -14,24 +14,25 @@ def within_covariance(steps: Array, ridge: float, shrink: float = 0) -> Array:
 
     It is pulled towards its diagonal as if by `shrink` pairs, and each variance gains `ridge`.
     """
-
-    def covariance(part: Array) -> Array:
-        return regularised(
-            part.T.astype(float) @ part / max(1, len(part)), len(part), ridge, shrink
-        )
-
-    within = covariance(steps)
-    for _ in range(ROUNDS if len(steps) else 0):
-        white = steps @ whitener(within).T.astype(steps.dtype)
-        sizes = np.einsum("ij,ij->i", white, white)
-        within = covariance(steps[sizes <= np.quantile(sizes, INLIERS)])
+    columns, count = np.ascontiguousarray(steps.T), len(steps)
+    exact = columns.astype(float)
+    total = exact @ exact.T
+    within = regularised(total / max(1, count), count, ridge, shrink)
+    for _ in range(ROUNDS if count else 0):
+        white = whitener(within).astype(steps.dtype) @ columns
+        sizes, last = np.einsum("ij,ij->j", white, white), int(INLIERS * (count - 1))
+        outliers = exact.compress(sizes > np.partition(sizes, last)[last], 1)
+        left = count - outliers.shape[1]
+        within = regularised((total - outliers @ outliers.T) / left, left, ridge, shrink)
     return within
 
 
 def regularised(covariance: Array, count: float, ridge: float, shrink: float) -> Array:
     """A covariance of `count` points, made safe to invert as in `within_covariance`."""
     share = shrink / (shrink + count) if shrink else 0
-    return (1 - share) * covariance + np.diag(share * np.diag(covariance) + ridge)
+    result = (1 - share) * covariance
+    result.flat[:: len(result) + 1] += share * covariance.diagonal() + ridge
+    return result
 
 
 def discriminants(within: Array, spread: Array) -> tuple[Array, Array]:

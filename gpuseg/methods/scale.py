@@ -5,9 +5,9 @@ import numpy as np
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.linear import FULL_WEIGHT
+from gpuseg.base.sampling import quantile
 from gpuseg.methods import holes, planes
 from gpuseg.methods.base import Sampler, Tile
-from gpuseg.methods.holes import quad_sums
 
 USUAL_CELL = 8  # pixels a side, for an image that is sharp at the pixel
 SMALLEST_CELL = 2
@@ -49,25 +49,24 @@ def octaves(blocks: Array) -> tuple[Array, Array]:
     """For each step up in octave: the log2 growth of contrast, and whether it is widespread."""
     contrast, spread = [], []
     for octave in range(OCTAVES + 1):
-        rows = blocks[:, ::2] - blocks[:, 1::2]
-        columns = blocks[:, ::2] + blocks[:, 1::2]
-        steps = np.abs([rows[..., ::2] + rows[..., 1::2], columns[..., ::2] - columns[..., 1::2]])
+        rows, columns = blocks[::2] - blocks[1::2], blocks[::2] + blocks[1::2]
+        steps = np.abs([rows[:, ::2] + rows[:, 1::2], columns[:, ::2] - columns[:, 1::2]])
         if not octave:  # white noise is as strong along the diagonal, where blur leaves nothing
-            noise = np.median(np.abs(rows[..., ::2] - rows[..., 1::2]).mean((1, 2)))
-        power = steps.mean() ** 2
-        contrast.append(max(power - (noise / 2**octave) ** 2, (1 - NOISE) * power, 1e-6))
-        spread.append(octave and np.quantile(steps, 0.8) > SPREAD * steps.mean())
-        blocks = quad_sums(blocks) / 4
+            noise = quantile(np.abs(rows[:, ::2] - rows[:, 1::2]).mean((0, 1)), 0.5)
+        mean = steps.mean()
+        contrast.append(max(mean**2 - (noise / 2**octave) ** 2, (1 - NOISE) * mean**2, 1e-6))
+        spread.append(octave and quantile(steps, 0.8) > SPREAD * mean)
+        blocks = (columns[:, ::2] + columns[:, 1::2]) / 4
     return np.diff(np.log2(contrast)) / 2, np.array(spread[1:])
 
 
 def _blocks(tile: Tile, backend: Backend) -> Array:
-    """The brightness (n, BLOCK, BLOCK) of blocks spread over the most valid parts of a sample."""
+    """The brightness (BLOCK, BLOCK, n) of blocks spread over the most valid parts of a sample."""
     plane = holes.filled(Tile(tile.levels[:1], tile.valid), BLOCK, backend)[0]
     grid = plane.reshape(-1, BLOCK, plane.shape[1] // BLOCK, BLOCK)
     shares = np.full(grid.shape[::2], FULL_WEIGHT)
     if tile.valid is not None:
         shares = backend.download(planes.valid_shares(tile.valid, BLOCK))
-    places = np.random.default_rng(0).permutation(np.argwhere(shares >= 0.9 * shares.max()))
-    row, column = (backend.upload(index) for index in places[:BLOCKS].T)
-    return backend.download(grid.transpose(0, 2, 1, 3)[row, column]).astype(np.float32)
+    places = np.random.default_rng(0).permutation(np.flatnonzero(shares >= 0.9 * shares.max()))
+    blocks = grid.transpose(1, 3, 0, 2).reshape(BLOCK, BLOCK, -1)
+    return backend.download(blocks.take(backend.upload(places[:BLOCKS]), 2)).astype(np.float32)

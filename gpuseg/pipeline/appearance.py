@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from gpuseg.base.arrays import Array
+from gpuseg.base.sampling import by_band
 from gpuseg.base.sources import Pixels, Source
 from gpuseg.base.windows import Window
 from gpuseg.pipeline.value_map import FARTHEST, NARROWEST, ValueMap
@@ -36,7 +37,7 @@ FAR = 1e30  # in ranges, where values saturate so that their squares are finite
 
 
 class Spots(NamedTuple):
-    """Spots' values (n, pixels, bands), and which of those pixels are valid (n, pixels)."""
+    """Spots' values (bands, pixels, n), and which of those pixels are valid (pixels, n)."""
 
     values: Array
     valid: Array
@@ -63,44 +64,51 @@ class Spots(NamedTuple):
                 places[part] = np.flatnonzero(usable)[places[part]]
         heights, widths = np.repeat(shapes, counts, 0).T
         y, x = np.divmod(places, widths)
-        rows, columns = _spanned(y, heights, side)[:, down], _spanned(x, widths, side)[:, across]
-        rows[:, 0], columns[:, 0] = y, x  # so that each starts with a valid pixel
+        rows, columns = (
+            _spanned(y, heights, down % side, side),
+            _spanned(x, widths, across % side, side),
+        )
+        rows[0], columns[0] = y, x  # so that each starts with a valid pixel
         values, valid = [], np.ones(rows.shape, bool)
         for patch, usable, part in zip(patches, masks, parts, strict=True):
-            values.append(patch.values[rows[part], columns[part]])
+            values.append(by_band(patch.values, rows[:, part], columns[:, part]))
             if usable is not None:
-                valid[part] = usable[rows[part], columns[part]]
-        return cls(np.concatenate(values), valid)
+                valid[:, part] = usable[rows[:, part], columns[:, part]]
+        return cls(np.concatenate(values, 2), valid)
 
     def pixels(self) -> Array:
         """One valid pixel (n, bands) of each."""
-        return self.values[:, 0].astype(float).clip(-FARTHEST, FARTHEST)
+        return self.values[:, 0].T.astype(float).clip(-FARTHEST, FARTHEST)
 
     def described(self, value_map: ValueMap) -> Array:
         """Each spot's means and extras (n, bands + EXTRAS), in units of the fitted range."""
-        values = np.ascontiguousarray(self.values.transpose(2, 0, 1))  # few bands make slow loops
-        if not self.valid.all():
-            values = np.where(self.valid, values, values[:, :, :1])
-        shares = _in_ranges(values.T, value_map).T
-        means = shares.mean(2)
-        contrast = np.abs(shares - means[:, :, None]).mean(2).mean(0)
-        means = means.T
-        brightness = (means - _in_ranges(np.zeros(1), value_map)).mean(1)
+        values = (
+            self.values
+            if self.valid.all()
+            else np.where(self.valid, self.values, self.values[:, :1])
+        )
+        shares = _in_ranges(np.ascontiguousarray(values).T, value_map).T
+        means = shares.mean(1)
+        shares -= means[:, None]
+        contrast = np.abs(shares, out=shares).mean((0, 1))
+        brightness = (means.T - _in_ranges(np.zeros(len(means)), value_map)).mean(1)
         extras = np.arcsinh(brightness / DARK), np.log(np.maximum(contrast, FLAT))
-        return np.column_stack([np.arcsinh(means - 0.5), *extras])
+        return np.vstack([np.arcsinh(means - 0.5), *extras]).T
 
 
-def _spanned(starts: Array, lengths: Array, side: int) -> Array:
-    """The lines (n, SPOT_SIDE) of spots, moved back from a patch's end where it has the room."""
-    starts = np.minimum(starts, np.maximum(0, lengths - side))
-    return (starts[:, None] + np.arange(SPOT_SIDE) % side) % lengths[:, None]
+def _spanned(starts: Array, lengths: Array, offsets: Array, side: int) -> Array:
+    """The lines (pixels, n) of spots, moved back from a patch's end where it has the room."""
+    lines = np.minimum(starts, np.maximum(0, lengths - side)) + offsets[:, None]
+    return lines if (lengths >= side).all() else lines % lengths
 
 
 def _in_ranges(values: Array, value_map: ValueMap) -> Array:
-    low, high = value_map.low, value_map.high
+    low, high, shares = value_map.low, value_map.high, values.astype(float)
     span = np.maximum(np.where(high > low, high - low, np.abs(low) + 1), NARROWEST)
     with np.errstate(over="ignore"):
-        return ((values - low) / span).clip(-FAR, FAR)
+        shares -= low
+        shares /= span
+    return shares.clip(-FAR, FAR, out=shares)
 
 
 class Recorder(Source):
@@ -120,7 +128,7 @@ class Recorder(Source):
         for side in (SPOT_SIDE, SMALL_SIDE) if patches else ():
             # Later draws mostly repeat the first, and get ever fewer.
             spots = Spots.of(patches, ceil(self._count / (1 + len(self.spots) // 2)), side)
-            self.spots += [spots] if len(spots.values) else []
+            self.spots += [spots] if spots.values.size else []
         return patches
 
 
@@ -135,30 +143,37 @@ class Appearance:
     def fit(cls, spots: Sequence[Spots], value_map: ValueMap) -> Self:
         """Choose prototypes by farthest-point sampling, so that a rare class gets its own."""
         described = np.concatenate([part.described(value_map) for part in spots])
-        chosen, gaps = [0], _distances(described, described[:1])[:, 0]
-        while gaps.max() > COVERAGE and len(chosen) < MAX_PROTOTYPES:
-            chosen.append(int(gaps.argmax()))
-            gaps = np.minimum(gaps, _distances(described, described[chosen[-1:]])[:, 0])
-        return cls(described[chosen], max(1.0, float(gaps.max()) + COVERAGE))
+        scaled, chosen = _in_tolerances(described), list[int]()
+        gaps = np.full(len(described), np.inf)  # squared
+        while gaps[farthest := int(gaps.argmax())] > COVERAGE**2 and len(chosen) < MAX_PROTOTYPES:
+            chosen.append(farthest)
+            steps = np.square(scaled - scaled[:, farthest, None])
+            steps[-1 - EXTRAS] = steps[:-EXTRAS].sum(0)
+            np.minimum(gaps, steps[-1 - EXTRAS :].max(0), out=gaps)
+        return cls(described[chosen], max(1.0, float(gaps.max()) ** 0.5 + COVERAGE))
 
     def unlike_share(self, spots: Spots, value_map: ValueMap) -> float:
         """The share of spots that resemble nothing that was fitted."""
         if not len(self.prototypes):
             return _share_out_of_range(spots, value_map)
         described = spots.described(value_map)
+        a, b = _in_tolerances(described), _in_tolerances(self.prototypes)
+        brightness, contrasts = np.square(a[-EXTRAS:, None] - b[-EXTRAS:, :, None])
         # A saturated or filled spot says nothing of contrast, so it goes by its means alone.
-        flat = described[:, -1:] <= np.log(FLAT)
-        return float(np.mean(_distances(described, self.prototypes, flat).min(1) > self.reach))
+        contrasts *= described[:, -1] > np.log(FLAT)
+        a, b = a[:-EXTRAS], b[:-EXTRAS]
+        means = (a * a).sum(0) + (b * b).sum(0)[:, None] - 2 * np.einsum("jk,ji->ki", b, a)
+        gaps = np.maximum(np.maximum(means, brightness), contrasts).min(0)
+        return float(np.mean(gaps > self.reach**2))
 
 
-def _distances(spots: Array, prototypes: Array, flat: Array | bool = False) -> Array:
-    """(spots, prototypes), in tolerances."""
-    a, b = spots[:, :-EXTRAS], prototypes[:, :-EXTRAS]
-    squares = (a * a).sum(1)[:, None] + (b * b).sum(1) - 2 * np.einsum("ij,kj->ik", a, b)
-    means = np.sqrt(np.maximum(squares, 0) / a.shape[1]) / MEAN_TOLERANCE
-    contrasts = np.abs(spots[:, -1:] - prototypes[:, -1]) / np.log(CONTRAST_TOLERANCE)
-    brightness = np.abs(spots[:, -2:-1] - prototypes[:, -2]) / np.log(BRIGHTNESS_TOLERANCE)
-    return np.maximum(np.maximum(means, brightness), np.where(flat, 0, contrasts))
+def _in_tolerances(described: Array) -> Array:
+    """Spots (bands + EXTRAS, n), whose distance is the greatest of the means' and each extra's."""
+    bands = described.shape[1] - EXTRAS
+    extras = np.log([BRIGHTNESS_TOLERANCE, CONTRAST_TOLERANCE])
+    return np.ascontiguousarray(
+        (described / np.append([MEAN_TOLERANCE * bands**0.5] * bands, extras)).T
+    )
 
 
 def _share_out_of_range(spots: Spots, value_map: ValueMap) -> float:

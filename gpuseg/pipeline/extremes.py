@@ -8,6 +8,7 @@ import numpy as np
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.linear import FULL_WEIGHT
+from gpuseg.base.sampling import quantile
 
 GAP = 2  # times the range of the rest lies empty between it and extreme values
 FAR = 4  # or, with no gap, they are scattered and lie this many of its ranges beyond it
@@ -40,10 +41,14 @@ def find(ordered: Array, neighbourhoods: Callable[[], Array]) -> Fences:
     squares, fences = neighbourhoods(), [-np.inf, np.inf]
     for _ in range(CUTS):
         inside = (squares > fences[0]) & (squares < fences[1])
-        ordered = ordered[(ordered > fences[0]) & (ordered < fences[1])]
+        ordered = ordered[
+            ordered.searchsorted(fences[0], "right") : ordered.searchsorted(fences[1])
+        ]
         if not (cut := _cut(ordered, squares, inside) or _far(ordered, squares, inside)):
             break
         fences[cut[0]] = cut[1]
+    if not np.isfinite(fences).any():
+        return Fences()
     extreme = (squares <= fences[0]) | (squares >= fences[1])
     found = extreme[extreme[:, CENTRE]].sum(1)
     return Fences(fences[0], fences[1], bool(not len(found) or np.mean(found == 1) >= LONELY))
@@ -81,7 +86,10 @@ def _cut(ordered: Array, squares: Array, inside: Array) -> tuple[int, float] | N
     if len(ordered) < 2:
         return None
     past = 1 + int(np.diff(ordered).argmax())
-    sides, middle = np.split(ordered, [past]), ordered[past - 1] / 2 + ordered[past] / 2
+    sides, middle = (ordered[:past], ordered[past:]), ordered[past - 1] / 2 + ordered[past] / 2
+    gap = ordered[past] - ordered[past - 1]
+    if all(gap <= GAP * (side[-1] - side[0]) for side in sides):
+        return None
     members = inside & (squares < middle), inside & (squares > middle)
     shows = [_correlation(squares, side) > STRUCTURE for side in members]
     for side, (far, near) in enumerate((sides, sides[::-1])):
@@ -91,24 +99,25 @@ def _cut(ordered: Array, squares: Array, inside: Array) -> tuple[int, float] | N
             near[0] < near[-1] and (rare or far[0] == far[-1]) and _gap(near)
         )
         span = near[-1] - near[0]
-        if hides and (rare or not shows[side]) and ordered[past] - ordered[past - 1] > GAP * span:
+        if hides and (rare or not shows[side]) and gap > GAP * span:
             return side, near[-1] + span if side else near[0] - span
     return None
 
 
 def _far(ordered: Array, squares: Array, inside: Array) -> tuple[int, float] | None:
     """The side and the fence of values that lie far from what any 2 x 2 pixels reach together."""
-    corner = np.s_[:, [0, 1, 3, CENTRE]]
-    fours = squares[corner][inside[corner].all(1)]
-    if not len(fours) or not len(ordered):
+    corner = [0, 1, 3, CENTRE]
+    fours, whole = squares.T[corner], inside.T[corner].all(0)
+    if not whole.any() or not len(ordered):
         return None
-    low, high = np.quantile(fours.max(1), TAIL), np.quantile(fours.min(1), 1 - TAIL)
+    low, high = quantile(fours.max(0)[whole], TAIL), quantile(fours.min(0)[whole], 1 - TAIL)
     fences, tail = (low - FAR * (high - low), high + FAR * (high - low)), int(TAIL * len(ordered))
     for side, beyond in enumerate((ordered[tail] < fences[0], ordered[-1 - tail] > fences[1])):
         fence = (low - (high - low), high + (high - low))[side]
-        rest = inside & (squares < fence if side else squares > fence)
-        if low < high and beyond and _correlation(squares, rest) > STRUCTURE:
-            return side, float(fence)
+        if low < high and beyond:
+            rest = inside & (squares < fence if side else squares > fence)
+            if _correlation(squares, rest) > STRUCTURE:
+                return side, fence
     return None
 
 

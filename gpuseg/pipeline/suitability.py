@@ -72,7 +72,7 @@ class Likeness(NamedTuple):
     def check(self, source: Source) -> None:
         """Raise ValueError if it is. Most images pass on a first look at a few places."""
         spots = Spots.of(source.read_many(probes(source.shape)), SPOTS)
-        if len(spots.values) and self._unlike(spots) <= SUSPECT_SHARE:
+        if spots.values.size and self._unlike(spots) <= SUSPECT_SHARE:
             return
         if patches := _closer_look(source):
             self._refuse_past(UNLIKE_SHARE, Spots.of(patches, 4 * DRAWS))
@@ -82,7 +82,7 @@ class Likeness(NamedTuple):
 
     def check_patches(self, patches: Sequence[Pixels]) -> None:
         """The same, on the first look's patches alone."""
-        if len((spots := Spots.of(patches, SPOTS)).values):
+        if (spots := Spots.of(patches, SPOTS)).values.size:
             self._refuse_past(PLAINLY_UNLIKE_SHARE, spots)
 
     def _unlike(self, spots: Spots) -> float:
@@ -120,10 +120,10 @@ class _Magnitude(NamedTuple):
     def of(cls, source: Source) -> Self | None:
         """None for an image that is blank, and so in any units."""
         spots = Spots.of(source.read_many(probes(source.shape)), SPOTS)
-        if not len(spots.values) and (patches := _closer_look(source)):
+        if not spots.values.size and (patches := _closer_look(source)):
             spots = Spots.of(patches, SPOTS)
         # Fill is flat, and says nothing of the units.
-        varied = ((spots.values != spots.values[:, :1]).any(2) & spots.valid).any(1)
+        varied = ((spots.values != spots.values[:, :1]).any(0) & spots.valid).any(0)
         values: Array = spots.pixels()[varied]
         if not values.any():
             return None

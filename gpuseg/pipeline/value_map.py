@@ -9,6 +9,7 @@ import numpy as np
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array, round_up
 from gpuseg.base.operands.levels import TOP_LEVEL
+from gpuseg.base.sampling import by_band, quantile
 from gpuseg.base.sources import Pixels
 from gpuseg.methods import planes
 from gpuseg.methods.base import Tile
@@ -43,30 +44,33 @@ class ValueMap:
     def fit_sample(cls, sample: Pixels) -> Self:
         """Fit to a sample on the host. Extreme values get the first or last level to themselves."""
         rows, columns = sample.places(RANGE_PIXELS)
-        values = sample.values[rows, columns]
+        values = by_band(sample.values, rows, columns).T
+        ordered = _ordered(values)
 
         @cache
-        def around() -> tuple[Array, Array]:
+        def around() -> Array:
+            """The flat places (9, n) of whole neighbourhoods."""
+            (height, width, _), near = sample.values.shape, np.array([[-1], [0], [1]])
             some = slice(None, None, 1 + len(rows) // NEIGHBOURHOODS)
-            down, across = np.divmod(np.arange(9), 3)
-            y = (rows[some, None] + down - 1).clip(0, sample.values.shape[0] - 1)
-            x = (columns[some, None] + across - 1).clip(0, sample.values.shape[1] - 1)
-            whole = sample.usable()[y, x].all(1)
-            return y[whole], x[whole]
+            y, x = (
+                (rows[some] + near).clip(0, height - 1),
+                (columns[some] + near).clip(0, width - 1),
+            )
+            places, usable = (y[:, None] * width + x).reshape(9, -1), sample.usable()
+            return places if usable.all() else places.compress(usable.take(places).all(0), 1)
 
         def fences(band: int) -> extremes.Fences:
-            def finite(part: Array) -> Array:
-                return part.astype(float).clip(-FARTHEST / 8, FARTHEST / 8)
-
-            ordered = finite(
-                np.sort(values[:, band].astype(np.result_type(values.dtype, np.float32)))
+            plane = sample.values[:, :, band]
+            return extremes.find(
+                _finite(ordered[band]), lambda: _finite(plane.reshape(-1)[around()]).T
             )
-            return extremes.find(ordered, lambda: finite(sample.values[(*around(), band)]))
 
-        lows, highs, scattered = np.array([fences(band) for band in range(values.shape[1])]).T
+        lows, highs, scattered = np.array([fences(band) for band in range(len(ordered))]).T
+        if (ordered[:, 0] > lows).all() and (ordered[:, -1] < highs).all():
+            return cls._fit_ordered(ordered)
         ordinary = ((values > lows) & (values < highs)).all(1)
-        if ordinary.all() or not ordinary.any():
-            return cls.fit(values)
+        if not ordinary.any():
+            return cls._fit_ordered(ordered)
         fitted = cls.fit(values[ordinary])
         room = (fitted.high - fitted.low) * ROOM
         low, high = (
@@ -79,12 +83,16 @@ class ValueMap:
     @classmethod
     def fit(cls, values: Array) -> Self:
         """Fit to valid pixels (n, bands)."""
-        low, high = np.clip([_robust_range(band) for band in values.T], -FARTHEST, FARTHEST).T
+        return cls._fit_ordered(_ordered(values))
+
+    @classmethod
+    def _fit_ordered(cls, bands: Array) -> Self:
+        low, high = np.clip([_robust_range(band) for band in bands], -FARTHEST, FARTHEST).T
         spans = (high - low)[high > low]
         if (spans >= (high.max() - low.min()) / RELATED).all():
-            joint = _on_whole_levels(values, low.min(), high.max())
+            joint = _on_whole_levels(bands.ravel(), low.min(), high.max())
             return cls(np.full_like(low, joint[0]), np.full_like(high, joint[1]))
-        return cls(*np.array(list(map(_on_whole_levels, values.T, low, high))).T)
+        return cls(*np.array(list(map(_on_whole_levels, bands, low, high))).T)
 
     def apply(
         self, pixels: Pixels, align: int, backend: Backend, origin: tuple[int, int] = (0, 0)
@@ -155,9 +163,21 @@ def _padded(shape: tuple[int, ...], align: int) -> tuple[int, int]:
     return round_up(shape[0], align), round_up(shape[1], align)
 
 
-def _robust_range(band: Array) -> tuple[float, float]:
-    """The range of the values, cut short where outliers lie far outside their bulk."""
-    values = np.sort(band.astype(np.result_type(band.dtype, np.float32)))
+def _ordered(values: Array) -> Array:
+    """Each band's values (bands, n) in order, as floats."""
+    bands = values.T.astype(np.result_type(values.dtype, np.float32), order="C")
+    bands.sort()
+    return bands
+
+
+def _finite(values: Array) -> Array:
+    """As float64, with room to add and subtract."""
+    wide = values.astype(float)
+    return wide.clip(-FARTHEST / 8, FARTHEST / 8, out=wide) if values.itemsize >= 8 else wide
+
+
+def _robust_range(values: Array) -> tuple[float, float]:
+    """The range of values in order, cut short where outliers lie far outside their bulk."""
     tail = int(TAIL * len(values))
     low, high = float(values[tail]), float(values[-1 - tail])
     if low == high:  # nearly constant: the few other values are what there is to see
@@ -173,15 +193,15 @@ def _on_whole_levels(values: Array, low: float, high: float) -> tuple[float, flo
 
     An 8-bit picture then has the very same levels after being rounded to 12 or 16 bits.
     """
-    seen = np.unique(values.astype(np.result_type(values.dtype, np.float32)))
+    seen = np.unique(np.append(values[1:][values[1:] != values[:-1]], values[0]))  # quick on runs
     seen = seen[(seen >= np.float64(low)) & (seen <= np.float64(high))].astype(float)
     if not 2 <= len(seen) <= RUNGS or high - low < NARROWEST:
         return low, high
     places = (seen - low) / (high - low)
     gaps = np.diff(places)
-    if np.median(gaps) < 0.5 / RUNGS:
+    if (usual := quantile(gaps, 0.5)) < 0.5 / RUNGS:
         return low, high
-    rungs = np.cumsum(np.rint(np.r_[0, gaps] / gaps[gaps < 1.5 * np.median(gaps)].mean()))
+    rungs = np.append(0, np.cumsum(np.rint(gaps / gaps[gaps < 1.5 * usual].mean())))
     step, start = np.polyfit(rungs, places, 1)
     if np.abs(start + step * rungs - places).max() > WOBBLE * step:
         return low, high

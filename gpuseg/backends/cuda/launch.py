@@ -6,6 +6,7 @@ into 1. Every launch goes through here so that those mistakes are errors, not wr
 
 import hashlib
 import threading
+from functools import lru_cache
 from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_BLOCK = (1024, 1024, 64)
 MAX_THREADS = 1024
 THREADS = 256  # of a block, where a kernel has no reason to care
+PLAIN = {type(None), np.int32, np.int64, np.float64}
 
 _compiled: dict[tuple[int, str, str], Any] = {}  # by device, module and kernel
 _lock = threading.Lock()
@@ -37,7 +39,7 @@ def launch(
     kernel: str,
     grid: tuple[int, ...],
     block: tuple[int, ...],
-    *args: object,
+    *args: Any,
     shared: int = 0,
 ) -> None:
     """Queue `kernel` of `kernels/<module>.cu` on the current device and stream.
@@ -46,15 +48,16 @@ def launch(
     array, None for a null pointer, or a NumPy scalar of the parameter's exact type (a structured
     one for a struct). `shared` is the dynamic shared memory of a block, in bytes.
     """
-    grid, block = (
-        _extent(kernel, "grid", grid, MAX_GRID),
-        _extent(kernel, "block", block, MAX_BLOCK),
-    )
-    if prod(block) > MAX_THREADS:
-        raise ValueError(f"{kernel}: a block of {block} has more than {MAX_THREADS} threads")
+    _check_extents(kernel, grid, block)
     device = cupy.cuda.runtime.getDevice()
-    values = tuple(_argument(kernel, index, arg, device) for index, arg in enumerate(args))
-    _function(device, module, kernel, shared)(grid, block, values, shared_mem=shared)
+    values = [  # a fit makes hundreds of launches, so the usual arguments are passed at a glance
+        arg
+        if (kind := type(arg)) in PLAIN
+        or (kind is cupy.ndarray and arg.flags.c_contiguous and arg.data.device_id == device)
+        else _argument(kernel, index, arg, device)
+        for index, arg in enumerate(args)
+    ]
+    _function(device, module, kernel, shared)(grid, block, tuple(values), shared_mem=shared)
 
 
 def launch_over(count: int, module: str, kernel: str, *args: object, planes: int = 1) -> None:
@@ -75,13 +78,14 @@ def options() -> tuple[str, ...]:
     )
 
 
-def _extent(
-    kernel: str, what: str, sizes: tuple[int, ...], limits: tuple[int, ...]
-) -> tuple[int, ...]:
-    fits = all(1 <= size <= limit for size, limit in zip(sizes, limits, strict=False))
-    if not fits or not 1 <= len(sizes) <= len(limits):
-        raise ValueError(f"{kernel}: the {what} {sizes} must lie between (1,) and {limits}")
-    return tuple(map(int, sizes))
+@lru_cache(1024)
+def _check_extents(kernel: str, grid: tuple[int, ...], block: tuple[int, ...]) -> None:
+    for what, sizes, limits in (("grid", grid, MAX_GRID), ("block", block, MAX_BLOCK)):
+        fits = all(1 <= size <= limit for size, limit in zip(sizes, limits, strict=False))
+        if not fits or not 1 <= len(sizes) <= len(limits):
+            raise ValueError(f"{kernel}: the {what} {sizes} must lie between (1,) and {limits}")
+    if prod(block) > MAX_THREADS:
+        raise ValueError(f"{kernel}: a block of {block} has more than {MAX_THREADS} threads")
 
 
 def _argument(kernel: str, index: int, value: Any, device: int) -> object:

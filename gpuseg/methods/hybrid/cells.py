@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.linear import FULL_WEIGHT
+from gpuseg.base.sampling import quantile
 from gpuseg.methods.base import Sample
 from gpuseg.methods.hybrid import features
 from gpuseg.methods.hybrid.features import Pyramid
@@ -43,5 +44,5 @@ class CellGrid:
             trust, shares = features.trust(inner), backend.download(inner).copy()
         if not sample.side:  # the mirrored padding would count some cells twice
             shares[-(-shape[0] // cell) :] = shares[:, -(-shape[1] // cell) :] = 0
-        least = NEARLY_FULL * np.quantile(shares[shares > 0], FULL_QUANTILE) if shares.any() else 0
+        least = NEARLY_FULL * quantile(shares[shares > 0], FULL_QUANTILE) if shares.any() else 0
         return cls(sample, pyramid, described, trust, shares >= least)

@@ -1,6 +1,7 @@
 """Rare colours far from all others, such as a thin river's, which cells are too large to keep."""
 
 from collections.abc import Iterator
+from math import prod
 
 import numpy as np
 from scipy import ndimage
@@ -20,11 +21,14 @@ MIN_COHERENCE = 0.6  # of such a pixel's neighbours have its colour too, unlike 
 def find(scene: Scene) -> Iterator[Surround]:
     """Boxes, each round a group of colours that two empty bins part from the rest."""
     places, planes = scene.places(PIXELS, np.random.default_rng(scene.seed)), scene.pyramid.at(1)
-    colours = read(planes[:PLANES], places, scene.backend).astype(np.intp)
-    shape = (1 + TOP_LEVEL // BIN,) * colours.shape[1]
-    bins = np.ravel_multi_index(tuple(colours.T // BIN), shape)
-    occupied = np.bincount(bins, minlength=np.prod(shape)).reshape(shape) > STRAY
-    groups = ndimage.label(ndimage.maximum_filter(occupied, 3))[0].take(bins)
+    colours = read(planes[:PLANES], places, scene.backend).astype(np.int16)
+    steps = colours.T // BIN
+    steps -= steps.min(1, keepdims=True)
+    bins, shape = steps[0].astype(np.intp), (steps.max(1) + 1).tolist()
+    for step, length in zip(steps[1:], shape[1:], strict=True):
+        bins = bins * length + step
+    occupied = np.bincount(bins, minlength=prod(shape)).reshape(shape) > STRAY
+    groups = ndimage.label(ndimage.maximum_filter(occupied, 3), output=np.intp)[0].take(bins)
     sizes = np.bincount(groups)[1:]
     for group in 1 + np.flatnonzero((sizes >= MIN_PIXELS) & (sizes <= MAX_SHARE * len(bins))):
         own, box = groups == group, np.tile(np.array([[0], [TOP_LEVEL]], np.int16), len(planes))

@@ -26,19 +26,12 @@ class Blocks(NamedTuple):
     period: int  # blocks to a patch's side
     cells: Array  # (d, n) float32: the known cells' own features, less the centre
     centre: Array  # (d,)
+    nearby: Array  # (n, d): the `steps` that the metric is learned from
+    spread: Array  # (d, d): the covariance of the known blocks
 
     def steps(self, lag: int) -> Array:
         """Differences (n, d) between known blocks `lag` apart in one patch, over root 2."""
-        places, pairs = np.arange(self.known.size).reshape(self.known.shape), []
-        for known, at in ((self.known, places), (self.known.T, places.T)):
-            within = np.arange(max(0, len(known) - lag)) % self.period + lag < self.period
-            linked = known[:-lag] & known[lag:] & within[:, None]
-            pairs.append([at[:-lag][linked], at[lag:][linked]])
-        first, second = np.hstack(pairs)
-        stride, flat = 1 + len(first) // MAX_PAIRS, self.features.reshape(len(self.features), -1)
-        return (flat.take(first[::stride], 1) - flat.take(second[::stride], 1)).T / np.float32(
-            2**0.5
-        )
+        return _steps(self.features, self.known, self.period, lag)
 
 
 class Axes(NamedTuple):
@@ -64,14 +57,18 @@ def blocks_of(grid: CellGrid) -> Blocks:
         patches = ndimage.correlate1d(patches, BLOCK_TAPS, axis, mode="constant")
     sums = patches.reshape(sums.shape)
     means = sums[:-1] / np.maximum(sums[-1], 1e-6)
-    return Blocks(means, quad_sums(known), period, cells - centre[:, None], centre)
+    pooled = quad_sums(known)
+    nearby = _steps(means, pooled, period, LAG if pooled.sum() > MIN_BLOCKS else 1)
+    seen = means.reshape(len(means), -1).compress(pooled.ravel(), 1).astype(float)
+    seen -= seen.mean(1, keepdims=True)
+    cells -= centre[:, None]
+    return Blocks(means, pooled, period, cells, centre, nearby, seen @ seen.T / seen.shape[1])
 
 
 def learn(blocks: Blocks, basis: Array, dimensions: int) -> Axes:
     """The best axes within the span of `basis` (n, d), whose rows are orthonormal."""
-    steps = blocks.steps(LAG if blocks.known.sum() > MIN_BLOCKS else 1) @ basis.T
-    spread = np.atleast_2d(np.cov(basis @ blocks.features[:, blocks.known], bias=True))
-    axes, ratios = metric.discriminants(metric.within_covariance(steps, RIDGE), spread)
+    within = metric.within_covariance((basis @ blocks.nearby.T).T, RIDGE)
+    axes, ratios = metric.discriminants(within, basis @ blocks.spread @ basis.T)
     return Axes(axes[:dimensions] @ basis, ratios)
 
 
@@ -81,3 +78,17 @@ def bases(grid: CellGrid) -> tuple[Array, Array]:
     same, index = np.eye(len(order), dtype=np.float32), np.arange(len(order))
     kept, negated = (same + same[order])[index <= order], (same - same[order])[index < order]
     return kept / np.linalg.norm(kept, axis=1)[:, None], negated / np.float32(2**0.5)
+
+
+def _steps(means: Array, known: Array, period: int, lag: int) -> Array:
+    places, pairs = np.arange(known.size).reshape(known.shape), []
+    for seen, at in ((known, places), (known.T, places.T)):
+        within = np.arange(max(0, len(seen) - lag)) % period + lag < period
+        linked = seen[:-lag] & seen[lag:] & within[:, None]
+        pairs.append([at[:-lag][linked], at[lag:][linked]])
+    first, second = np.concatenate(pairs, 1)
+    stride, flat = 1 + len(first) // MAX_PAIRS, means.reshape(len(means), -1)
+    steps = flat.take(first[::stride], 1)
+    steps -= flat.take(second[::stride], 1)
+    steps /= np.float32(2**0.5)
+    return steps.T

@@ -4,6 +4,7 @@ import numpy as np
 
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
+from gpuseg.base.sampling import quantile
 from gpuseg.methods.k_means import relative_distances
 from gpuseg.methods.planes import grown
 from gpuseg.methods.voting import over_segment
@@ -28,7 +29,7 @@ def propose(blocks: Array, known: Array, count: int, seed: int, backend: Backend
         np.linalg.norm(np.diff(blocks, axis=1), axis=0)[known[1:] & known[:-1]],
         np.linalg.norm(np.diff(blocks, axis=2), axis=0)[known[:, 1:] & known[:, :-1]],
     ]
-    typical = np.median(np.hstack(steps)) if any(map(len, steps)) else 0
+    typical = quantile(np.hstack(steps), 0.5) if any(map(len, steps)) else 0
     threshold = 1 + int(THRESHOLD * unit * typical)
     voted = over_segment(
         backend.upload(voters), backend.upload(known), threshold, seed, SWEEPS, backend

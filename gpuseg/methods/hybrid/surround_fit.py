@@ -11,6 +11,7 @@ from gpuseg.base.arrays import Array
 from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.base.operands.linear import FULL_WEIGHT
 from gpuseg.base.operands.surround import BLOCK
+from gpuseg.base.sampling import quantile
 from gpuseg.methods import planes
 from gpuseg.methods.base import Tile
 from gpuseg.methods.hybrid.surround import Surround
@@ -43,15 +44,16 @@ class _Blocks(NamedTuple):
     @property
     def outermost(self) -> Array:
         """The blocks at or near the edge of the usable ones."""
-        return ndimage.maximum_filter(~self.usable, 7, mode="constant", cval=True)
+        near = np.ones(self.usable.shape, bool)
+        near[3:-3, 3:-3] = False
+        return near if self.usable.all() else near | _dilated(~self.usable, 3)
 
 
 def find(tile: Tile, backend: Backend) -> Iterator[Surround]:
     """The surrounds of a tile of planes, one after another."""
     blocks = _measure(tile, backend)
     while blocks.usable.any():
-        limits = np.union1d(np.quantile(blocks.contrast[blocks.usable], TYPICAL) // FLATTER, [0])
-        tries = (_try(tile, blocks, limit, backend) for limit in limits[::-1])
+        tries = (_try(tile, blocks, piece, backend) for piece in _flat_pieces(blocks))
         if (result := next(filter(None, tries), None)) is None:
             return
         yield result[0]
@@ -66,21 +68,24 @@ def set_aside(tile: Tile, surrounds: Sequence[Surround], backend: Backend) -> Ti
     return tile
 
 
+def _flat_pieces(blocks: _Blocks) -> Iterator[Array]:
+    """The largest flat piece that reaches the edge, for ever lower limits on its contrast."""
+    contrasts, outermost = blocks.contrast[blocks.usable], blocks.outermost
+    least = max(MIN_SEED * len(contrasts), MIN_BLOCKS / 2)
+    for limit in sorted({0, *(quantile(contrasts, q) // FLATTER for q in TYPICAL)}, reverse=True):
+        flat = blocks.usable & (blocks.contrast <= limit)
+        pieces = ndimage.label(flat)[0]
+        sizes, outer = np.bincount(pieces[flat]), np.unique(pieces[flat & outermost])
+        if not len(outer) or sizes[outer].max() < least:
+            return
+        yield pieces == outer[sizes[outer].argmax()]
+
+
 def _try(
-    tile: Tile, blocks: _Blocks, limit: float, backend: Backend
+    tile: Tile, blocks: _Blocks, piece: Array, backend: Backend
 ) -> tuple[Surround, Array] | None:
-    """The surround that holds the largest piece up to `limit` in contrast, and the usable rest."""
-    flat, total = blocks.usable & (blocks.contrast <= limit), np.count_nonzero(blocks.usable)
-    if np.count_nonzero(flat) < MIN_SEED * total:
-        return None
-    pieces = ndimage.label(flat)[0]
-    sizes = np.bincount(pieces[flat])
-    outer = np.unique(pieces[flat & blocks.outermost])
-    if not len(outer):
-        return None
-    piece = pieces == outer[sizes[outer].argmax()]
-    if np.count_nonzero(piece) < max(MIN_SEED * total, MIN_BLOCKS / 2):
-        return None
+    """The surround that holds a flat piece, and the usable rest."""
+    total = np.count_nonzero(blocks.usable)
     low, high = np.quantile(_colours(tile, piece, backend), (TAIL, 1 - TAIL), axis=1)
     others = blocks.usable & ~_dilated(piece, 2)
     if np.count_nonzero(others) < max(MIN_REST * total, MIN_BLOCKS):
