@@ -37,7 +37,7 @@ def report(found: list[Record], orders: Table, table: Table) -> None:
             fitted,
             [decisions.replay(one, others)[1] for one in own],
             [decisions.outcomes(one, table)[:, 0].max() for one in own],
-            [max(x.qualities[:, 0].max() + x.gain[0] for x in one.levels) for one in own],
+            [max(one.best) for one in own],
         )
         sent = ", ".join(map(str, np.bincount(levels, minlength=3)))
         print(markdown.row([name, *(f"{100 * np.mean(x):.1f}" for x in scores), sent]), flush=True)
@@ -57,9 +57,8 @@ def main() -> None:
     if args.records and args.records.exists():
         orders, found = pickle.loads(args.records.read_bytes())
     else:
-        present, names = calibration.table(), decisions.CELLS.values()
-        source = "steady evidence" if args.reorder else "order"
-        orders = {f"{name} order": present[f"{name} {source}"] for name in names}
+        present, source = calibration.table(), "evidence" if args.reorder else "order"
+        orders = {x: present[x.replace("order", source)] for x in present if x.endswith("order")}
         with Pool(initializer=_merge_in, initargs=[orders]) as pool:
             found = list(filter(None, pool.imap(records.record, training.examples(args.data))))
         if args.records:

@@ -36,88 +36,102 @@ COUNT_RIDGE, LEVEL_RIDGE, SEVERAL_RIDGE, RIDGE = 1e-4, 5e-5, 5e-4, 2e-5
 
 def fit(records: Sequence[Record], orders: Table) -> Table:
     """The weights of every decision. Those of the level come last, as they depend on the rest."""
-    best = np.array([[one.qualities[:, 0].max() for one in record.levels] for record in records])
+    best = np.array([record.best for record in records])
     shares = np.array([record.weight for record in records])
     taught = shares[:, None] * np.exp((best - best.max(1, keepdims=True)) / REACH)
     mixed = np.array([record.set != EVEN for record in records])
-    pixels = [record.levels[0] for record in records]
+    pixels = [record.levels[0][0] for record in records]
     qualities = padded([one.qualities @ PIXEL_QUALITY for one in pixels], np.nan)
     count = regression.choice(
         padded([one.cues for one in pixels]), qualities, taught[:, 0] * mixed, COUNT_RIDGE
     )
     table = {"pixel count": _named(CountCues, count), **orders}
     for index in CELLS:
-        merged = [len(record.levels[index].cues.counts) > 0 for record in records]
+        merged = [all(len(x.cues.counts) for x in record.levels[index]) for record in records]
         table |= _textures(list(compress(records, merged)), taught[merged, index], index, orders)
-
-    qualities = np.array([outcomes(record, table) @ LEVEL_QUALITY for record in records])
-    qualities += BONUSES
-    cues = np.array([record.cues for record in records])
-    found = regression.which(cues, qualities, shares * mixed, LEVEL_RIDGE)
-    table |= {f"{name} level": _named(LevelCues, found[i - 1]) for i, name in CELLS.items()}
-
-    cues = np.array([record.levels[index].patchwork for index in CELLS for record in records])
-    qualities = np.vstack([qualities[:, [index, 0]] for index in CELLS])
-    qualities[:, 1] += LUMPED
-    sent = special.softmax([_odds(record, table) for record in records], 1)[:, 1:].T + UNSENT
-    [found] = regression.which(
-        cues, qualities, (sent * shares * mixed).ravel(), RIDGE, (0, 1, 1, 1)
-    )
-    return table | {"patchwork": _named(PatchworkCues, found)}
+    return table | _levels(records, shares * mixed, table)
 
 
 def replay(record: Record, table: Table) -> tuple[int, float]:
     """The level that a table chooses, and the adjusted Rand index that follows."""
     chosen = int(np.argmax(_odds(record, table)))
-    if chosen and weigh(table, "patchwork", record.levels[chosen].patchwork) > 0:
+    if chosen and weigh(table, "patchwork", _patchwork(record, chosen, table)) > 0:
         chosen = 0
     return chosen, outcomes(record, table)[chosen, 0]
 
 
 def outcomes(record: Record, table: Table) -> Array:
     """The qualities (3, 2) of the levels, at the count that a table chooses for each."""
-    pixels = record.levels[0]
-    found = [
-        pixels.qualities[(pixels.cues @ weights(table, "pixel count", CountCues)).argmax()]
-        + pixels.gain
-    ]
-    for index, name in CELLS.items():
-        one = record.levels[index]
-        cut = stopping.cut(one.cues, name, 0, table)
+    [pixels] = record.levels[0]
+    count = (pixels.cues @ weights(table, "pixel count", CountCues)).argmax()
+    found = [pixels.qualities[count] + pixels.gain]
+    for index in CELLS:
+        one, cut = _cut(record, index, table)
         found.append(one.qualities[cut] + (cut < len(one.cues.counts)) * one.gain)
     return np.array(found)
 
 
+def _cut(record: Record, index: int, table: Table) -> tuple[Choices, int]:
+    """The merges that a table chooses at a level of cells, and the step that it keeps."""
+    name, history = CELLS[index], record.levels[index][0].cues
+    one, odds = _merges(record, index, table)
+    return one, stopping.cut(odds, stopping.several(history, name, table), 0)
+
+
+def _merges(record: Record, index: int, table: Table) -> tuple[Choices, Array]:
+    name, kinds = CELLS[index], record.levels[index]
+    kind = int(stopping.drifts(kinds[0].cues, name, table))
+    return kinds[kind], stopping.log_odds(kinds[kind].cues, name, stopping.KINDS[kind], table)
+
+
+def _patchwork(record: Record, index: int, table: Table) -> PatchworkCues:
+    one, cut = _cut(record, index, table)
+    return one.patchworks[cut]
+
+
 def _textures(records: list[Record], shares: Array, index: int, orders: Table) -> Table:
-    name, choices = CELLS[index], [record.levels[index] for record in records]
-    order = weights(orders, f"{name} order", PairCues)
+    name, table, qualities = CELLS[index], dict(orders), []
     steady = np.array([record.set in STEADY for record in records])
-    rules, table = [], {}
-    for kind, part, ridge in zip(stopping.KINDS, (steady, ~steady), MERGE_RIDGES, strict=True):
-        rules.append(merging.fit(choices, shares * part, order, ridge))
-        table[f"{name} {kind} evidence"] = _named(PairCues, rules[-1][0])
-        table[f"{name} {kind} threshold"] = _named(ThresholdCues, rules[-1][1])
-    cues = np.array([DriftCues.of(one.cues, order) for one in choices])
-    both = ([stopping.margins(one.cues, *rule) for rule in rules] for one in choices)
-    qualities = np.array(
-        [
-            [_quality(one, x) for x in np.minimum.accumulate(pair)]
-            for one, pair in zip(choices, both, strict=True)
-        ]
-    )
-    table[f"{name} drift"] = _named(DriftCues, *regression.which(cues, qualities, shares, RIDGE))
+    for number, (kind, ridge) in enumerate(zip(stopping.KINDS, MERGE_RIDGES, strict=True)):
+        choices = [record.levels[index][number] for record in records]
+        order = weights(orders, f"{name} {kind} order", PairCues)
+        rule = merging.fit(choices, shares * (steady != number), order, ridge)
+        table[f"{name} {kind} evidence"] = _named(PairCues, rule[0])
+        table[f"{name} {kind} threshold"] = _named(ThresholdCues, rule[1])
+        qualities.append([_quality(one, stopping.margins(one.cues, *rule)) for one in choices])
+
+    firsts = [record.levels[index][0] for record in records]
+    order = weights(orders, f"{name} {stopping.STEADY} order", PairCues)
+    cues = np.array([DriftCues.of(one.cues, order) for one in firsts])
+    [drift] = regression.which(cues, np.transpose(qualities), shares, RIDGE)
+    table[f"{name} drift"] = _named(DriftCues, drift)
 
     cues = np.array(
-        [SeveralCues.of(one.cues._replace(asked=x), order) for x in EVEN_WEIGHTS for one in choices]
+        [SeveralCues.of(one.cues._replace(asked=x), order) for x in EVEN_WEIGHTS for one in firsts]
     )
     found = [
-        [one.qualities[-1, 0], _quality(one, stopping.log_odds(one.cues, name, orders | table))]
-        for one in choices
+        [one.qualities[-1, 0], _quality(*_merges(record, index, table))]
+        for one, record in zip(firsts, records, strict=True)
     ]
     even = [record.set == EVEN for record in records]
     shares = np.hstack([shares * np.where(even, weight, 1) for weight in EVEN_WEIGHTS.values()])
     [several] = regression.which(cues, np.array(2 * found), shares, SEVERAL_RIDGE, SEVERAL_SIGNS)
     return table | {f"{name} several": _named(SeveralCues, several)}
+
+
+def _levels(records: Sequence[Record], shares: Array, table: Table) -> Table:
+    qualities = np.array([outcomes(record, table) @ LEVEL_QUALITY for record in records])
+    qualities += BONUSES
+    cues = np.array([record.cues for record in records])
+    found = regression.which(cues, qualities, shares, LEVEL_RIDGE)
+    levels = {f"{name} level": _named(LevelCues, found[i - 1]) for i, name in CELLS.items()}
+
+    cues = np.array([_patchwork(record, index, table) for index in CELLS for record in records])
+    qualities = np.vstack([qualities[:, [index, 0]] for index in CELLS])
+    qualities[:, 1] += LUMPED
+    sent = special.softmax([_odds(record, levels) for record in records], 1)[:, 1:].T + UNSENT
+    [found] = regression.which(cues, qualities, (sent * shares).ravel(), RIDGE, (0, 1, 1, 1))
+    return levels | {"patchwork": _named(PatchworkCues, found)}
 
 
 def _odds(record: Record, table: Table) -> list[float]:

@@ -54,6 +54,8 @@ def farmland(seed: int) -> Case:
     )
     truth = cover[plot]
     image = colours[plot] + (np.where(truth, 4, 18) * _blobs(shape, 0.7, rng))[..., None]
+    if bands > 3 and seed % 2:  # the next draws are the same with a village or without
+        _add_village(image, truth, np.random.default_rng(seed))
     coast = np.tensordot(rng.normal(size=2), np.indices(shape), 1)
     coast = coast / coast.std() + _blobs(shape, 25, rng) / 4
     shore = np.quantile(coast, rng.uniform(0.25, 0.6))
@@ -69,6 +71,16 @@ def farmland(seed: int) -> Case:
         image[beach] = (rng.uniform(150, 300) + 30 * np.sin(100 * coast))[beach, None]
     image = ndimage.gaussian_filter(image, rng.uniform(0.5, 1), axes=(0, 1))
     return Case(image + rng.normal(0, rng.uniform(0.5, 2.5), image.shape), truth)
+
+
+def _add_village(image: Array, truth: Array, rng: np.random.Generator) -> None:
+    """Scatter roofs of one pixel over 3% to 6% of a scene, among gardens of its mean colour."""
+    centre = rng.uniform(0.2, 0.8, (2, 1, 1)) * np.reshape(truth.shape, (2, 1, 1))
+    away = np.hypot(*(np.indices(truth.shape) - centre))
+    inside = away < np.quantile(away, rng.uniform(0.03, 0.06))
+    roofs = (rng.random(truth.shape) < 0.2) * rng.normal(0, 1, truth.shape)
+    tint = rng.normal(0, 120, image.shape[2])
+    image[inside], truth[inside] = image.mean((0, 1)) + roofs[inside, None] * tint, truth.max() + 1
 
 
 def landscape(seed: int) -> Case:
@@ -188,6 +200,16 @@ def mosaic(seed: int) -> Case:
         image, truth[hole] = image.astype(np.float32), UNLABELLED
         image[hole] = np.nan
     return Case(image, truth)
+
+
+def large_mosaic(seed: int) -> Case:
+    """Too large to be fitted whole, and with regions that few patches cross; some unevenly lit."""
+    rng = np.random.default_rng(seed)
+    side, count = rng.choice([1400, 2000]), rng.integers(2, scenes.N_TEXTURES)
+    textures = rng.choice(scenes.N_TEXTURES, count, replace=False).tolist()
+    regions = count * rng.integers(1, 4)
+    image, truth = scenes.mosaic((side, side), textures, regions, bool(seed % 2), seed)
+    return Case(lit(image, rng), truth)
 
 
 def small_class(seed: int) -> Case:

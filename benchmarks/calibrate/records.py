@@ -1,5 +1,6 @@
 """What the fit could choose on one image, the cues it would go by, and how good each choice is."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,11 +24,13 @@ from gpuseg.methods.hybrid import (
 from gpuseg.methods.hybrid.classifier import HybridClassifier
 from gpuseg.methods.hybrid.features import CELL
 from gpuseg.methods.hybrid.level_cues import LevelCues
+from gpuseg.methods.hybrid.merges import Step
 from gpuseg.methods.hybrid.patchwork import PatchworkCues
 from gpuseg.methods.hybrid.pixel_classes import PixelClasses
 from gpuseg.methods.hybrid.scene import Scene
 from gpuseg.methods.hybrid.stopping import History
 from gpuseg.methods.hybrid.texture_classes import TextureClasses
+from gpuseg.methods.hybrid.texture_fit import TextureFit
 from gpuseg.pipeline.sample import ImageSampler, collage
 
 SCORED = 8000  # pixels of an image
@@ -40,7 +43,7 @@ class Choices(NamedTuple):
     cues: Array | History  # (n, d) for each candidate of pixel classes, or the merges of cells
     qualities: Array  # (n, 2), or (n + 1, 2) for the labellings of cells
     gain: Array  # of the finished labels over the quality of the present choice
-    patchwork: PatchworkCues | None = None
+    patchworks: Sequence[PatchworkCues] = ()  # for each labelling of cells
 
 
 class Record(NamedTuple):
@@ -48,7 +51,12 @@ class Record(NamedTuple):
     published: bool
     weight: float
     cues: LevelCues
-    levels: list[Choices]  # in the order of `level.levels`
+    levels: list[list[Choices]]  # in the order of `level.levels`, and for cells of `stopping.KINDS`
+
+    @property
+    def best(self) -> list[float]:
+        """The highest adjusted Rand index at each level."""
+        return [max(x.qualities[:, 0].max() + x.gain[0] for x in kinds) for kinds in self.levels]
 
 
 def scene_of(image: Array, seed: int) -> Scene:
@@ -66,7 +74,7 @@ def record(example: Example) -> Record | None:
         return None
     scorer, cues = _Scorer(scene, example.case.truth), level_cues.measure(scene)
     levels = [
-        _textures(scene, cues, one, scorer) if one.recipe else _pixels(scene, scorer)
+        _textures(scene, cues, one, scorer) if one.recipe else [_pixels(scene, scorer)]
         for one in level.levels(scene)
     ]
     return Record(*example[:3], cues, levels)
@@ -139,10 +147,20 @@ def _pixels(scene: Scene, scorer: _Scorer) -> Choices:
     return Choices(np.array([one.cues for one in found]), np.array(qualities), gain)
 
 
-def _textures(scene: Scene, cues: LevelCues, chosen: level.Level, scorer: _Scorer) -> Choices:
-    merged = texture_fit.fit(scene, cues, *chosen, Hybrid.proposals)
-    qualities = np.array(
-        [scorer.quality(scorer.cells(x.labels, chosen.cell)) for x in merged.steps]
-    )
-    gain = scorer.finished(merged.classes(None, 0)) - qualities[merged.cut(0)]
-    return Choices(merged.history, qualities, gain, patchwork.cues(merged))
+def _textures(scene: Scene, cues: LevelCues, chosen: level.Level, scorer: _Scorer) -> list[Choices]:
+    assert chosen.recipe
+    steady = texture_fit.steady(scene, cues, chosen.recipe, chosen.cell, Hybrid.proposals)
+
+    def quality(step: Step) -> Array:
+        return scorer.quality(scorer.cells(step.labels, chosen.cell))
+
+    def choices(merged: TextureFit) -> Choices:
+        many = sum(len(step.sizes) > texture_fit.REDONE for step in merged.steps)
+        patchworks = [patchwork.cues(merged, step) for step in range(many, len(merged.steps))]
+        qualities = np.array(list(map(quality, merged.steps)))
+        return Choices(merged.history, qualities, gain, patchworks[:1] * many + patchworks)
+
+    drifting = steady.as_drifting(None)
+    present = drifting if texture_fit.drifts(steady) else steady
+    gain = scorer.finished(present.classes(None, 0)) - quality(present.steps[present.cut(0)])
+    return [choices(steady), choices(drifting)]

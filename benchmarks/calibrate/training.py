@@ -12,9 +12,11 @@ from benchmarks.calibrate import generated, variants
 from benchmarks.labelled import Case
 
 EVEN = "even textures"  # they teach when to answer "one texture", but not which level to choose
+LARGE = "large mosaics"
 STEADY = (
     *labelled.MOSAICS,
     "own mosaics",
+    LARGE,
     "small classes",
     "plots",
     "faint",
@@ -41,6 +43,7 @@ GENERATED: dict[str, tuple[Callable[[int], Case], int, float]] = {  # with a cou
     "faint": (generated.faint, 40, 1),
     "speckle": (generated.speckle, 40, 1),
     "own mosaics": (generated.mosaic, 90, 6),
+    LARGE: (generated.large_mosaic, 16, 2),
     "small classes": (generated.small_class, 70, 3),
     EVEN: (generated.swatch, 40, 0.6),
 }
@@ -86,6 +89,6 @@ def examples(data: Path) -> Iterator[Example]:
 def _tiled(name: str, weight: float, cases: list[Case]) -> Iterator[Example]:
     """Many bands would take gigabytes, and holes would move the patches off their truth."""
     for case in cases[:: 1 + (len(cases) - 1) // TILED]:
-        if case.image[0, 0].size <= 10 and np.isfinite(case.image).all():
+        if name != LARGE and case.image[0, 0].size <= 10 and np.isfinite(case.image).all():
             share = TILED_WEIGHT * weight / min(len(cases), TILED)
             yield Example(name, False, share, variants.tiled(case, name in STEADY))

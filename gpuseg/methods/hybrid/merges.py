@@ -41,12 +41,13 @@ class Step(NamedTuple):
     cues: Array  # the `PairCues` of the pair that is most alike, and merged next; none at the end
 
 
-def merge_all(mixture: Mixture, weights: Array, wanted: int) -> list[Step]:
+def merge_all(mixture: Mixture, weights: Array, wanted: int, afresh: bool = True) -> list[Step]:
     """Join the two classes with the least evidence, `weights` @ cues, until one is left.
 
     While there are many more than `wanted`, other pairs that are about as alike go with them.
+    Labels that are not `afresh` have had their first EM steps.
     """
-    for _ in range(FIRST_STEPS):
+    for _ in range(FIRST_STEPS * afresh):
         mixture.em_step()
     steps, weight = [], min(1, FULL_SAMPLE / np.count_nonzero(mixture.grid.known))
     while True:

@@ -24,14 +24,14 @@ class PatchworkCues(NamedTuple):
 
 def is_patchwork(merged: TextureFit) -> bool:
     """Whether pixel classes would describe the image better."""
-    return calibration.weigh(calibration.table(), "patchwork", cues(merged)) > 0
+    return calibration.weigh(calibration.table(), "patchwork", cues(merged, merged.cut(0))) > 0
 
 
-def cues(merged: TextureFit) -> PatchworkCues:
-    """Measure the classes at the usual cut, away from their boundaries."""
+def cues(merged: TextureFit, step: int) -> PatchworkCues:
+    """Measure the classes of one step, away from their boundaries."""
     grid, pyramid, rng = merged.grid, merged.grid.pyramid, np.random.default_rng(merged.seed)
     backend, cell = pyramid.backend, pyramid.scale
-    labels = backend.download(merged.steps[merged.cut(0)].labels)
+    labels = backend.download(merged.steps[step].labels)
     inner = grid.known & ~on_boundary(labels)
     places = rng.permutation(np.argwhere(inner if inner.sum() > FEW else grid.known))[:CELLS].T
     rows, columns = cell * places[..., None] + rng.integers(cell, size=(*places.shape, PIXELS))

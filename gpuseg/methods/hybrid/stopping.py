@@ -11,7 +11,7 @@ from gpuseg.methods.hybrid.merges import AMPLE_CELLS, PairCues
 STRONGEST = 3  # merges that show how far apart an image's classes are
 CEILING = 10  # on their evidence: glaring classes do not make plain ones doubtful
 DETAIL = 4  # steps of evidence to one of the `detail` setting
-KINDS = "steady", "drifting"  # of textures; the second are parted only on stronger evidence
+KINDS = STEADY, DRIFTING = "steady", "drifting"  # of textures: as in a mosaic, or as in nature
 
 
 class History(NamedTuple):
@@ -76,28 +76,39 @@ class DriftCues(NamedTuple):
         )
 
 
-def cut(history: History, level: str, detail: float, table: Table) -> int:
-    """The index of the first merge that would join two real classes, or the number of merges."""
+def several(history: History, level: str, table: Table) -> float:
+    """The log odds of more than one texture, from merges in the steady order."""
+    return _judged(SeveralCues, "several", history, level, table)
+
+
+def drifts(history: History, level: str, table: Table) -> bool:
+    """Whether textures drift, from merges in the steady order."""
+    return _judged(DriftCues, "drift", history, level, table) > 0
+
+
+def _judged(
+    cues: type[SeveralCues | DriftCues], decision: str, history: History, level: str, table: Table
+) -> float:
     if not len(history.counts):
-        return 0
-    several = SeveralCues.of(history, weights(table, f"{level} order", PairCues))
-    if weigh(table, f"{level} several", several) + DETAIL * detail < 0:
-        return len(history.counts)
-    return first_real(log_odds(history, level, table) + DETAIL * detail)
+        return -np.inf
+    order = weights(table, f"{level} {STEADY} order", PairCues)
+    return weigh(table, f"{level} {decision}", cues.of(history, order))
 
 
-def log_odds(history: History, level: str, table: Table) -> Array:
-    """That each merge joins different classes. Drifting textures have to pass both kinds' tests."""
-    drift = DriftCues.of(history, weights(table, f"{level} order", PairCues))
-    found = [
-        margins(
-            history,
-            weights(table, f"{level} {kind} evidence", PairCues),
-            weights(table, f"{level} {kind} threshold", ThresholdCues),
-        )
-        for kind in KINDS[: 1 + (weigh(table, f"{level} drift", drift) > 0)]
-    ]
-    return np.min(found, 0)
+def log_odds(history: History, level: str, kind: str, table: Table) -> Array:
+    """That each merge joins different classes."""
+    if not len(history.counts):
+        return np.zeros(0)
+    return margins(
+        history,
+        weights(table, f"{level} {kind} evidence", PairCues),
+        weights(table, f"{level} {kind} threshold", ThresholdCues),
+    )
+
+
+def cut(odds: Array, several: float, detail: float) -> int:
+    """The index of the first merge that would join two real classes, or the number of merges."""
+    return first_real(odds + DETAIL * detail) if several + DETAIL * detail >= 0 else len(odds)
 
 
 def margins(history: History, evidence_weights: Array, threshold_weights: Array) -> Array:

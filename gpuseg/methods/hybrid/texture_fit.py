@@ -24,11 +24,12 @@ from gpuseg.methods.hybrid.merges import PairCues, Step
 from gpuseg.methods.hybrid.mixture import Mixture
 from gpuseg.methods.hybrid.scene import Scene
 from gpuseg.methods.hybrid.smoothing import Smoothing
-from gpuseg.methods.hybrid.stopping import History
+from gpuseg.methods.hybrid.stopping import DRIFTING, STEADY, History
 from gpuseg.methods.hybrid.texture_classes import TextureClasses
 
 SPARE_PROPOSALS = 8  # beyond twice the number of classes asked for
 CROWDED, MAX_DOUBLED = 0.6, 48  # if this share of the proposals are classes, others shared one
+REDONE, SPARE_REDONE = 10, 6  # classes, and beyond those asked for, that are merged again
 
 
 class Recipe(NamedTuple):
@@ -54,6 +55,8 @@ class TextureFit:
     noise: Array  # (D, D): the least covariance of a class
     steps: list[Step]
     history: History
+    kind: str  # of textures, which the last merges were ordered for
+    several: float  # the log odds that there is more than one
     seed: int
 
     @classmethod
@@ -69,29 +72,37 @@ class TextureFit:
         grid = replace(grid, features=backend.texture.project(grid.features, rounded))
         voters = np.tensordot(axes.astype(np.float32), blocks.features, 1)
         labels = proposals.propose(voters, blocks.known, count, scene.seed, backend)
-        order = calibration.weights(calibration.table(), f"{recipe.name} order", PairCues)
-        steps = merges.merge_all(Mixture(grid, noise, labels), order, scene.wanted or 1)
+        steps = _merged(recipe, STEADY, Mixture(grid, noise, labels), scene.wanted)
         history = History(
-            np.array([step.cues for step in steps[:-1]]),
-            np.array([len(step.moments) for step in steps[:-1]]),
+            *_merges(steps),
             int(grid.known.sum()),
             bool(grid.sample.side),
             bool(cues.grey),
             cues.fine_growth,
             bool(scene.asked),
         )
-        return cls(recipe, grid, rounded, noise, steps, history, scene.seed)
+        several = stopping.several(history, recipe.name, calibration.table())
+        return cls(recipe, grid, rounded, noise, steps, history, STEADY, several, scene.seed)
+
+    def as_drifting(self, wanted: int | None) -> Self:
+        """Make the last merges again. In nature, classes interlock and still differ."""
+        most = max(REDONE, (wanted or 0) + SPARE_REDONE)
+        kept = [step for step in self.steps if len(step.sizes) > most]
+        labels = self.grid.pyramid.backend.download(self.steps[len(kept)].labels)
+        mixture = Mixture(self.grid, self.noise, labels)
+        steps = kept + _merged(self.recipe, DRIFTING, mixture, wanted)
+        cues, counts = _merges(steps)
+        history = self.history._replace(cues=cues, counts=counts)
+        return replace(self, steps=steps, history=history, kind=DRIFTING)
 
     @property
     def evidence(self) -> Array:
         """The log odds that each merge joins different classes."""
-        if len(self.steps) == 1:
-            return np.zeros(0)
-        return stopping.log_odds(self.history, self.recipe.name, calibration.table())
+        return stopping.log_odds(self.history, self.recipe.name, self.kind, calibration.table())
 
     def cut(self, detail: float) -> int:
         """The index of the step to keep."""
-        return stopping.cut(self.history, self.recipe.name, detail, calibration.table())
+        return stopping.cut(self.evidence, self.several, detail)
 
     def classes(self, count: int | None, detail: float) -> TextureClasses:
         """`count` classes, or those at the cut, with a model of each at every finer size."""
@@ -115,15 +126,33 @@ class TextureFit:
 
 
 def fit(scene: Scene, cues: LevelCues, recipe: Recipe, cell: int, proposed: int) -> TextureFit:
+    """Merge as suits the kind of textures."""
+    found = steady(scene, cues, recipe, cell, proposed)
+    return found.as_drifting(scene.wanted) if drifts(found) else found
+
+
+def steady(scene: Scene, cues: LevelCues, recipe: Recipe, cell: int, proposed: int) -> TextureFit:
     """Merge from too many proposals, and start again with more if they were not too many."""
     wanted = scene.wanted
     count = max(round(recipe.proposals * proposed), 2 * wanted + SPARE_PROPOSALS if wanted else 2)
     while True:
         found = TextureFit.of(recipe, scene, cues, cell, count)
-        if (
-            wanted
-            or 2 * count > MAX_DOUBLED
-            or len(found.steps[found.cut(0)].moments) <= CROWDED * count
-        ):
+        crowded = len(found.steps[found.cut(0)].sizes) > CROWDED * count
+        if wanted or 2 * count > MAX_DOUBLED or not crowded or drifts(found):
             return found
         count *= 2
+
+
+def drifts(found: TextureFit) -> bool:
+    """Whether textures that were merged as steady ones are not."""
+    return stopping.drifts(found.history, found.recipe.name, calibration.table())
+
+
+def _merged(recipe: Recipe, kind: str, mixture: Mixture, wanted: int | None) -> list[Step]:
+    order = calibration.weights(calibration.table(), f"{recipe.name} {kind} order", PairCues)
+    return merges.merge_all(mixture, order, wanted or 1, afresh=kind == STEADY)
+
+
+def _merges(steps: list[Step]) -> tuple[Array, Array]:
+    """The cues of each, and the classes before it."""
+    return np.array([x.cues for x in steps[:-1]]), np.array([len(x.sizes) for x in steps[:-1]])
