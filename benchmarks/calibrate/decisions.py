@@ -27,9 +27,10 @@ PIXEL_QUALITY, LEVEL_QUALITY = np.array([[0.5, 0.5], [0.7, 0.3]])
 REACH = 0.1  # an image teaches a level less by e for each so much that another level is better
 BONUSES = 0.02, -0.025, 0  # pixel classes hardly move with the seed; small cells are slow
 LUMPED = 0.05  # and more over a patchwork in one class, which is useless whatever it scores
-UNSENT = 0.2  # the weight, for patchworks, of images that would not get this far
+OWN_KIND = 0.05  # for calling textures what their set's are, which settles the many near ties
+UNSENT = 0.05  # the weight, for patchworks, of images that would not get this far
 EVEN_WEIGHTS = {True: 8, False: 0.2}  # by whether a scale is asked for: few images are one texture
-SEVERAL_SIGNS = SeveralCues(0, 1, 1, 1, 0, 0, -1)
+SEVERAL_SIGNS = SeveralCues(0, 1, 1, 1, 0, -1)
 MERGE_RIDGES = 2e-3, 2e-4  # for each kind of textures
 COUNT_RIDGE, LEVEL_RIDGE, SEVERAL_RIDGE, RIDGE = 1e-4, 5e-5, 5e-4, 2e-5
 
@@ -103,7 +104,8 @@ def _textures(records: list[Record], shares: Array, index: int, orders: Table) -
     firsts = [record.levels[index][0] for record in records]
     order = weights(orders, f"{name} {stopping.STEADY} order", PairCues)
     cues = np.array([DriftCues.of(one.cues, order) for one in firsts])
-    [drift] = regression.which(cues, np.transpose(qualities), shares, RIDGE)
+    outcome = np.transpose(qualities) + OWN_KIND * np.column_stack([steady, ~steady])
+    [drift] = regression.which(cues, outcome, shares, RIDGE)
     table[f"{name} drift"] = _named(DriftCues, drift)
 
     cues = np.array(
@@ -130,7 +132,7 @@ def _levels(records: Sequence[Record], shares: Array, table: Table) -> Table:
     qualities = np.vstack([qualities[:, [index, 0]] for index in CELLS])
     qualities[:, 1] += LUMPED
     sent = special.softmax([_odds(record, levels) for record in records], 1)[:, 1:].T + UNSENT
-    [found] = regression.which(cues, qualities, (sent * shares).ravel(), RIDGE, (0, 1, 1, 1))
+    [found] = regression.which(cues, qualities, (sent * shares).ravel(), RIDGE, (0, 1, 1))
     return levels | {"patchwork": _named(PatchworkCues, found)}
 
 

@@ -39,7 +39,7 @@ GENERATED: dict[str, tuple[Callable[[int], Case], int, float]] = {  # with a cou
     "small things": (generated.small_things, 12, 0.3),
     "drawings": (generated.drawing, 12, 0.3),
     "noise": (generated.noise, 90, 3),
-    "blanks": (generated.blank, 20, 0.4),
+    "blanks": (generated.blank, 20, 1),
     "faint": (generated.faint, 40, 1),
     "speckle": (generated.speckle, 40, 1),
     "own mosaics": (generated.mosaic, 90, 6),

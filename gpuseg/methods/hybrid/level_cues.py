@@ -24,7 +24,6 @@ class LevelCues(NamedTuple):
     constant: float
     spectral: float  # 1 if the bands are neither grey nor RGB: their colours then say the most
     smallness: float  # the image's pixels against AMPLE_PIXELS
-    sampled: float  # 1 if it is seen in patches
     direction: float  # how far the textures' direction varies across the image
     persistence: float  # steps between blocks 2 apart, against those between neighbours
     fineness: float  # the variance of cells against that of blocks of them
@@ -48,7 +47,6 @@ def measure(scene: Scene) -> LevelCues:
         1,
         scene.sampler.bands not in (1, 3),
         np.log(min(scene.pixels / AMPLE_PIXELS, 1)),
-        bool(scene.sample.side),
         *_texture_cues(*scene.cells(scene.scale)),
         growth=growth[1].mean(),
         busy_growth=growth[1] @ busy,

@@ -10,6 +10,7 @@ from gpuseg.methods.hybrid import calibration
 from gpuseg.methods.hybrid.texture_fit import TextureFit
 
 PLANES, CELLS, PIXELS = 3, 2000, 8  # that are looked at; the pixels are in each cell
+SLIGHT = 0.02  # a share of the variance that is as good as none
 FEW = 10  # interior cells: with no more, those on boundaries count too
 
 
@@ -17,9 +18,8 @@ class PatchworkCues(NamedTuple):
     """Of the colour variance that is left within classes, in the class that has most of it."""
 
     constant: float
-    share: float  # that this class has
-    coarse: float  # the share that it has between its cells, rather than within them
-    area: float  # its share of the cells
+    dominance: float  # minus the log of the share that the other classes have
+    coarse: float  # the share of its own that lies between its cells, rather than within them
 
 
 def is_patchwork(merged: TextureFit) -> bool:
@@ -42,8 +42,8 @@ def cues(merged: TextureFit, step: int) -> PatchworkCues:
     centres = k_means.sums(classes, means, np.ones(len(means)), len(sizes)) / sizes[:, None]
     fine = np.bincount(classes, colours.var(2, ddof=1).sum(0) + 1)
     coarse = np.bincount(classes, np.square(means - centres[classes]).sum(1)) - fine / PIXELS
-    left = (fine + coarse).sum()
-    most = (fine + coarse).argmax()
-    return PatchworkCues(
-        1, (fine + coarse)[most] / left, coarse[most] / left, sizes[most] / sizes.sum()
+    left = fine + coarse
+    most = left.argmax()
+    others = 1 - left[most] / left.sum()
+    return PatchworkCues(1, -np.log(others + SLIGHT), coarse[most] / left[most]
     )

@@ -20,7 +20,6 @@ class History(NamedTuple):
     cues: Array  # (n, d): `PairCues`, or NaN for no merge
     counts: Array  # (n,): the classes before each
     cells: int
-    sampled: bool  # whether the cells lie in patches, which hide most borders
     grey: bool
     fine_growth: float  # as in `LevelCues`
     asked: bool  # whether a scale was given, or the image's own cues spoke for textures
@@ -33,7 +32,6 @@ class ThresholdCues(NamedTuple):
     strongest: Array  # the mean evidence of the STRONGEST merges
     sharpness: Array  # and their mean sharpness
     classes: Array  # the log of their number before the merge
-    sampled: bool
     grey: bool
 
 
@@ -45,7 +43,6 @@ class SeveralCues(NamedTuple):
     distance: Array
     sharpness: Array
     cells: float  # the log of their number, up to AMPLE_CELLS
-    sampled: float
     asked: float
 
     @classmethod
@@ -53,7 +50,7 @@ class SeveralCues(NamedTuple):
         best = history.cues[(history.cues @ order).argmax()]
         pair, cells = PairCues(*best), np.log(min(history.cells, AMPLE_CELLS))
         return cls(
-            1, best @ order, pair.distance, pair.sharpness, cells, history.sampled, history.asked
+            1, best @ order, pair.distance, pair.sharpness, cells, history.asked
         )
 
 
@@ -61,8 +58,9 @@ class DriftCues(NamedTuple):
     """Whether textures change from place to place, as in nature, or are steady, as in a mosaic."""
 
     constant: float
-    evidence: float  # the mean of the STRONGEST merges, as are the next two
+    evidence: float  # the mean of the STRONGEST merges, as are the next three
     contrast: Array
+    shape: Array
     sharpness: Array
     fine_growth: float
     grey: float
@@ -71,9 +69,8 @@ class DriftCues(NamedTuple):
     def of(cls, history: History, order: Array) -> Self:
         mean = history.cues[np.argsort(history.cues @ order)[-STRONGEST:]].mean(0)
         pair = PairCues(*mean)
-        return cls(
-            1, mean @ order, pair.contrast, pair.sharpness, history.fine_growth, history.grey
-        )
+        strongest = mean @ order, pair.contrast, pair.shape, pair.sharpness
+        return cls(1, *strongest, history.fine_growth, history.grey)
 
 
 def several(history: History, level: str, table: Table) -> float:
@@ -124,7 +121,6 @@ def margins(history: History, evidence_weights: Array, threshold_weights: Array)
         strongest.clip(max=CEILING),
         sharpness,
         np.log(history.counts),
-        history.sampled,
         history.grey,
     )
     return evidence - sum(w * cue for w, cue in zip(threshold_weights, cues, strict=True))

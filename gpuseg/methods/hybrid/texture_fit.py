@@ -76,7 +76,6 @@ class TextureFit:
         history = History(
             *_merges(steps),
             int(grid.known.sum()),
-            bool(grid.sample.side),
             bool(cues.grey),
             cues.fine_growth,
             bool(scene.asked),
