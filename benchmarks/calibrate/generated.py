@@ -73,6 +73,42 @@ def farmland(seed: int) -> Case:
     return Case(image + rng.normal(0, rng.uniform(0.5, 2.5), image.shape), truth)
 
 
+def countryside(seed: int) -> Case:
+    """Wide, mottled and furrowed fields between hedges, in one or three bands, among woods.
+
+    Most have a rough marsh and a calm sea besides, which are textures by any measure.
+    """
+    rng = np.random.default_rng(seed)
+    shape, count, width = _shape(rng, 300), rng.integers(3, 6), rng.uniform(15, 42)
+    at = np.indices(shape) + rng.uniform(2, 8) * _blobs((2, *shape), 40, rng)
+    turn = np.exp(1j * rng.uniform(0, np.pi)) * (at[0] + 1j * at[1])
+    turned = np.stack([turn.real / rng.uniform(1, 2), turn.imag], 2)
+    plots = rng.choice(turned.reshape(-1, 2), int(np.prod(shape) / width**2 / 1.5))
+    plot = KDTree(plots).query(turned, p=np.inf)[1]
+    cover = rng.integers(1, count, len(plots)) * (rng.random(len(plots)) > rng.uniform(0.2, 0.5))
+    hedged = ndimage.morphological_gradient(plot, 2).astype(bool) & (plot % 3 == 0)
+    truth = np.where(hedged, 0, cover[plot])
+    means = np.r_[40, rng.permutation(np.linspace(85, 170, count - 1))][:, None]
+    means = means * rng.normal(1, 0.13, (count, 3))
+    image = means[truth] * rng.normal(1, 0.07, (len(plots), 1))[plot]
+    furrows = np.sin(rng.uniform(0.8, 2, len(plots))[plot] * np.where(plot % 2, turn.real, turn.imag))
+    mottle = _blobs(shape, 4, rng) + rng.uniform(0, 1.5, len(plots))[plot] * furrows
+    crowns = _blobs(shape, rng.uniform(0.5, 1.2), rng) + 0.5 * _blobs(shape, 3, rng)
+    image += np.where(truth, rng.uniform(2, 5) * mottle, rng.uniform(4, 10) * crowns)[..., None]
+    scrub = special.expit(3 * _blobs(shape, 10, rng) - rng.uniform(0, 2))  # and houses, and tracks
+    image += (rng.uniform(15, 45) * scrub * _blobs(shape, rng.uniform(0.7, 1.6), rng))[..., None]
+    coast = np.tensordot(rng.normal(size=2), np.indices(shape), 1)
+    coast = coast / coast.std() + _blobs(shape, 40, rng) / 4
+    if seed % 4:
+        sea = coast < np.quantile(coast, rng.uniform(0.15, 0.45))
+        marsh = sea & (_blobs(shape, 80, rng) > 0)
+        image[sea] = rng.uniform(50, 110, 3) + 8 * _blobs(shape, 20, rng)[sea, None]
+        image[marsh], truth[sea] = rng.uniform(30, 60, 3) + 5 * crowns[marsh, None], UNLABELLED
+    image = ndimage.gaussian_filter(image, rng.uniform(0.5, 1), axes=(0, 1))
+    image += rng.normal(0, rng.uniform(1.5, 4), image.shape)
+    return Case(image.mean(2) if seed % 5 == 0 else image, truth)
+
+
 def _add_village(image: Array, truth: Array, rng: np.random.Generator) -> None:
     """Scatter roofs of one pixel over 3% to 6% of a scene, among gardens of its mean colour."""
     centre = rng.uniform(0.2, 0.8, (2, 1, 1)) * np.reshape(truth.shape, (2, 1, 1))

@@ -34,6 +34,7 @@ GENERATED: dict[str, tuple[Callable[[int], Case], int, float]] = {  # with a cou
     "shaded": (generated.shaded, 30, 1),
     "plots": (generated.plots, 30, 0.7),
     "farmland": (generated.farmland, 60, 1.5),
+    "countryside": (generated.countryside, 60, 1.5),
     "landscapes": (generated.landscape, 30, 1),
     "cores": (generated.core, 40, 1.5),
     "small things": (generated.small_things, 12, 0.3),

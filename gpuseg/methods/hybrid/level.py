@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuseg.base.limits import MAX_CLASSES
+from gpuseg.methods import scale
 from gpuseg.methods.hybrid import calibration
 from gpuseg.methods.hybrid.features import CELL
 from gpuseg.methods.hybrid.level_cues import LevelCues
@@ -30,7 +31,7 @@ PIXELS = Level(None, 1)
 
 def levels(scene: Scene) -> list[Level]:
     """The three that a scene may have."""
-    small = max(min(CELL // 2, scene.scale), scene.scale // 2)
+    small = max(scale.SMALLEST_CELL, scene.scale // 2)
     return [PIXELS, Level(SMALL_CELLS, small), Level(LARGE_CELLS, scene.scale)]
 
 
