@@ -24,7 +24,7 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[1]
 N_CLASSES, STROKE_SPACING = 5, 16
-SECONDS, LEAST_ROUNDS = 0.5, 5  # of timing for each case, whose best round counts
+SECONDS, LEAST_ROUNDS = 0.5, 30  # of timing for each case, whose best round counts
 
 
 class Case(NamedTuple):
@@ -49,6 +49,7 @@ CASES = {
     "crf": Case("segment", scale=None, method="crf"),
     "fit": Case("fit", scale=None),
     "fit, large image": Case("fit", scale=None, times=8),
+    "fit, huge image": Case("fit", scale=None, times=32),
     "fit of pixels": Case("fit", scale=1),
 }
 

@@ -90,6 +90,8 @@ def all_to_host(arrays: list[Array]) -> list[Array]:
     """`to_host` for arrays of one kind and dtype, with one wait for the device rather than many."""
     if not arrays or not on_device(arrays[0]):
         return arrays
+    if len(arrays) == 1:
+        return [to_host(arrays[0])]
     # Along an axis CuPy joins many views in one launch, where flattening takes one for each.
     axis = 0 if len({array.shape[1:] for array in arrays}) == 1 else None
     with arrays[0].device:  # type: ignore[attr-defined]

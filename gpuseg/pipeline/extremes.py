@@ -1,6 +1,7 @@
 """Fill, hot and saturated values so far from the rest that they would flatten it."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,18 +89,18 @@ def _cut(ordered: Array, squares: Array, inside: Array) -> tuple[int, float] | N
     past = 1 + int(np.diff(ordered).argmax())
     sides, middle = (ordered[:past], ordered[past:]), ordered[past - 1] / 2 + ordered[past] / 2
     gap = ordered[past] - ordered[past - 1]
-    if all(gap <= GAP * (side[-1] - side[0]) for side in sides):
-        return None
-    members = inside & (squares < middle), inside & (squares > middle)
-    shows = [_correlation(squares, side) > STRUCTURE for side in members]
+
+    @cache
+    def shows(side: int) -> bool:
+        members = inside & (squares > middle if side else squares < middle)
+        return _correlation(squares, members) > STRUCTURE
+
     for side, (far, near) in enumerate((sides, sides[::-1])):
-        rare = len(far) < RARE * len(ordered)
+        rare, span = len(far) < RARE * len(ordered), near[-1] - near[0]
+        if gap <= GAP * span or (not rare and shows(side)):
+            continue
         # Fill beyond other fill: the two are alike in being far from whatever else there is.
-        hides = shows[1 - side] or (
-            near[0] < near[-1] and (rare or far[0] == far[-1]) and _gap(near)
-        )
-        span = near[-1] - near[0]
-        if hides and (rare or not shows[side]) and gap > GAP * span:
+        if shows(1 - side) or (span and (rare or far[0] == far[-1]) and _gap(near)):
             return side, near[-1] + span if side else near[0] - span
     return None
 
@@ -123,10 +124,11 @@ def _far(ordered: Array, squares: Array, inside: Array) -> tuple[int, float] | N
 
 def _correlation(squares: Array, members: Array) -> float:
     """Of neighbours that are both members, beyond what chance would give."""
-    pairs = np.vstack(
-        [squares[members[:, CENTRE] & members[:, at]][:, [CENTRE, at]] for at in (1, 3)]
-    )
-    if len(pairs) < 2 or not np.ptp(pairs, axis=0).all():
+    both = members.T[CENTRE] & members.T[[1, 3]]
+    if (count := np.count_nonzero(both)) < 2:
+        return 0
+    pairs = np.array([squares.T[[CENTRE, CENTRE]][both], squares.T[[1, 3]][both]])
+    if not np.ptp(pairs, axis=1).all():
         return 0
     pairs = (pairs - pairs.min()) / np.ptp(pairs)
-    return float(np.corrcoef(pairs.T)[0, 1] - 3 / np.sqrt(len(pairs)))
+    return float(np.corrcoef(pairs)[0, 1] - 3 / np.sqrt(count))

@@ -36,10 +36,3 @@ def affine_maps(classes: Gaussians) -> Array:
     """Each class's whitening, centring and shift as one float32 matrix (K, d, d + 1)."""
     maps = np.concatenate([classes.whiten, -classes.centre[:, :, None]], 2, dtype=np.float32)
     return np.ldexp(maps, -classes.shift[:, :, None])
-
-
-def with_ones(features: Array) -> Array:
-    """Features (d, n) as float32 with a row of ones below."""
-    x = np.ones((len(features) + 1, features.shape[1]), np.float32)
-    x[:-1] = features
-    return x

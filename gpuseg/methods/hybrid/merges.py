@@ -1,5 +1,7 @@
 """The evidence that two texture classes differ, and the sequence of merges that follows it."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -58,25 +60,24 @@ def merge_all(mixture: Mixture, weights: Array, wanted: int) -> list[Step]:
         steps.append(Step(labels, moments, sizes, cues[order[:1]].ravel()))
         if not len(order):
             return steps
-        alike, spare = (
-            order[evidence[order] <= evidence[order[0]] + SLACK],
-            len(sizes) - max(SINGLY, wanted),
-        )
-        mixture.merge(_disjoint(pairs, alike)[: max(1, spare // HASTE)])
+        alike = order[: np.count_nonzero(evidence <= evidence[order[0]] + SLACK)]
+        most = max(1, (len(sizes) - max(SINGLY, wanted)) // HASTE)
+        mixture.merge(list(islice(_disjoint(pairs, alike), most)))
 
 
-def _disjoint(pairs: Pairs, chosen: Array) -> list[tuple[int, int]]:
+def _disjoint(pairs: Pairs, chosen: Array) -> Iterator[tuple[int, int]]:
     """The `chosen` pairs that share no class with an earlier one."""
-    found, seen = [], set[int]()
+    seen = set[int]()
     for index in chosen.tolist():
-        pair = int(pairs.first[index]), int(pairs.second[index])
-        found += [pair] if seen.isdisjoint(pair) else []
+        if seen.isdisjoint(pair := (int(pairs.first[index]), int(pairs.second[index]))):
+            yield pair
         seen.update(pair)
-    return found
 
 
 def _cues(pairs: Pairs, sizes: Array) -> PairCues:
-    sharpness = ((pairs.crossed + PRIOR) / (pairs.crossings + PRIOR)).clip(0.05, 1.2)
+    sharpness = np.minimum(
+        np.maximum((pairs.crossed + PRIOR) / (pairs.crossings + PRIOR), 0.05), 1.2
+    )
     smaller = np.minimum(sizes[pairs.first.astype(int)], sizes[pairs.second.astype(int)])
     return PairCues(
         distance=np.log(np.log1p(pairs.squared / 4)),

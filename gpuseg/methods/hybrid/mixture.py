@@ -41,12 +41,18 @@ class Mixture:
 
     def state(self) -> tuple[Array, Array, Array]:
         """The labels and moments, on the backend, and the sizes of the classes that have cells."""
-        labels, moments, used = self._totals.labels, self._totals.moments[:, 0], self.sizes > 0
-        if used.all():
+        labels, moments, (used,) = (
+            self._totals.labels,
+            self._totals.moments[:, 0],
+            self.sizes.nonzero(),
+        )
+        if len(used) == len(self.sizes):
             return labels, moments, self.sizes
-        numbers = self.backend.upload(np.maximum(np.cumsum(used) - 1, 0).astype(np.uint8))
-        moments = moments.take(self.backend.upload(np.flatnonzero(used)), 0)
-        return numbers.take(labels), moments, self.sizes[used]
+        numbers = (
+            (used.searchsorted(np.arange(len(self.sizes)), "right") - 1).clip(0).astype(np.uint8)
+        )
+        moments = moments.take(self.backend.upload(used), 0)
+        return self.backend.upload(numbers).take(labels), moments, self.sizes[used]
 
     def em_step(self) -> None:
         """Model every class from its cells, and give each cell the class that then suits it."""

@@ -44,20 +44,15 @@ class Axes(NamedTuple):
 def blocks_of(grid: CellGrid) -> Blocks:
     """Pool a grid with even sides. Nothing is smoothed from one patch into the next."""
     values, known = grid.pyramid.backend.download(grid.features), grid.known
-    cells = values.reshape(len(values), -1).compress(known.ravel(), 1).astype(np.float32)
-    centre = cells.mean(1).round()
-    weighed = np.concatenate([values - centre[:, None, None], known[None]])
-    weighed *= known
-    sums, period = quad_sums(weighed), grid.period // 2
-    rows, columns = sums.shape[1:]
-    patches = sums.reshape(
-        len(sums), -1, min(period, rows), -(-columns // period), min(period, columns)
-    )
-    for axis in (2, 4):
-        patches = ndimage.correlate1d(patches, BLOCK_TAPS, axis, mode="constant")
-    sums = patches.reshape(sums.shape)
+    cells = values.reshape(len(values), -1).astype(np.float32)
+    if not known.all():
+        cells, values = cells.compress(known.ravel(), 1), values * known
+    centre, counts = cells.mean(1).round(), quad_sums(known.view(np.uint8))
+    sums = np.concatenate([quad_sums(values), counts[None]], dtype=np.float32)
+    sums[:-1] -= centre[:, None, None] * counts
+    pooled, period = counts > 0, grid.period // 2
+    sums = _smoothed(sums, period)
     means = sums[:-1] / np.maximum(sums[-1], 1e-6)
-    pooled = quad_sums(known)
     nearby = _steps(means, pooled, period, LAG if pooled.sum() > MIN_BLOCKS else 1)
     seen = means.reshape(len(means), -1).compress(pooled.ravel(), 1).astype(float)
     seen -= seen.mean(1, keepdims=True)
@@ -78,6 +73,17 @@ def bases(grid: CellGrid) -> tuple[Array, Array]:
     same, index = np.eye(len(order), dtype=np.float32), np.arange(len(order))
     kept, negated = (same + same[order])[index <= order], (same - same[order])[index < order]
     return kept / np.linalg.norm(kept, axis=1)[:, None], negated / np.float32(2**0.5)
+
+
+def _smoothed(planes: Array, period: int) -> Array:
+    """Planes (n, h, w) under BLOCK_TAPS each way, within squares of `period`."""
+    rows, columns = planes.shape[1:]
+    patches = planes.reshape(
+        len(planes), -1, min(period, rows), -(-columns // period), min(period, columns)
+    )
+    for axis in (2, 4):
+        patches = ndimage.correlate1d(patches, BLOCK_TAPS, axis, mode="constant")
+    return patches.reshape(planes.shape)
 
 
 def _steps(means: Array, known: Array, period: int, lag: int) -> Array:

@@ -65,22 +65,22 @@ def _ward(points: Array, groups: Array, count: int) -> Array:
     size, mean = _means(points, groups)
     cluster = np.arange(len(size))
     while len(size) > count:
-        lengths, index = (mean * mean).sum(1), np.arange(len(size))
+        lengths, index, inverse = (mean * mean).sum(1), np.arange(len(size)), 1 / size
         cost = mean @ (-2 * mean.T)
         cost += lengths[:, None] + lengths
-        cost /= 1 / size[:, None] + 1 / size
-        np.fill_diagonal(cost, np.inf)
+        cost /= inverse[:, None] + inverse
+        cost.ravel()[:: len(size) + 1] = np.inf
         nearest = cost.argmin(1)
         least = cost[index, nearest]
-        kept = index[(nearest[nearest] == index) & (index < nearest)]
+        (kept,) = ((nearest[nearest] == index) & (index < nearest)).nonzero()
         if not len(kept):  # rounding can break the symmetry of tied costs
             kept = least.argmin(keepdims=True)
-        kept = kept[np.argsort(least[kept], kind="stable")][: max(1, (len(size) - count) // HASTE)]
-        gone = nearest[kept]
+        kept = kept[least[kept].argsort(kind="stable")[: max(1, (len(size) - count) // HASTE)]]
+        gone, first = nearest[kept], mean.take(kept, 0)
         size[kept] += size[gone]
-        mean[kept] += (mean[gone] - mean[kept]) * (size[gone] / size[kept])[:, None]
-        left = np.ones(len(size), bool)
-        left[gone], index[gone] = False, kept
-        cluster = (np.cumsum(left) - 1)[index][cluster]
-        mean, size = mean[left], size[left]
+        mean[kept] = first + (mean.take(gone, 0) - first) * (size[gone] / size[kept])[:, None]
+        size[gone], index[gone] = 0, kept
+        (left,) = size.nonzero()
+        cluster = left.searchsorted(index)[cluster]
+        mean, size = mean.take(left, 0), size[left]
     return cluster

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuseg.base.arrays import Array
-from gpuseg.base.operands.gaussians import with_ones
 from gpuseg.base.operands.refine import NAT, Stage, on_boundary
 from gpuseg.methods import class_models
 from gpuseg.methods.base import Sample
@@ -55,31 +54,32 @@ class InteriorSites:
             cells.append(deep if len(deep) >= FEW else places[known & (labels == k)])
         return cls(pyramid, cells)
 
-    def draw(self, size: int, seed: int) -> list[Array]:
-        """Return each class's features (d, n) int16 of sites of `size` pixels."""
+    def draw(self, size: int, seed: int) -> Array:
+        """Return each class's features (K, d, n) int16 of sites of `size` pixels."""
         rng = np.random.default_rng(seed)
         backend, scale = self.pyramid.backend, self.pyramid.scale
         width, side = self.pyramid.at(scale).shape[2], scale // (2 * size)
         chosen = np.hstack([cells[rng.integers(len(cells), size=EXAMPLES)] for cells in self.cells])
-        within = rng.integers(side, size=(2, len(chosen)))
-        row, column = np.array(np.divmod(chosen, width)) * side + within
-        parents = backend.upload(row * width * side + column)
+        row, column = rng.integers(side, size=(2, len(chosen)))
+        row += chosen // width * (side - 1)
+        parents = backend.upload((chosen + row * width) * side + column)
         features = backend.download(backend.refine.describe(self.pyramid.sites(size), parents))
         by_class = features.reshape(len(features), 4, len(self.cells), -1).transpose(2, 0, 1, 3)
-        return list(by_class.reshape(len(self.cells), len(features), -1))
+        return by_class.reshape(len(self.cells), len(features), -1)
 
 
-def fit_stage(examples: list[Array], n_planes: int, size: int, scale: int, directed: bool) -> Stage:
-    """Model each class's example sites (d, n) of `size` pixels, also turned unless `directed`."""
+def fit_stage(examples: Array, n_planes: int, size: int, scale: int, directed: bool) -> Stage:
+    """Model each class's example sites (K, d, n) of `size` pixels, also turned unless `directed`."""
     settings = TEXTURED if has_texture(size, scale) else PLAIN
     if settings is TEXTURED and not directed:
-        order = np.r_[np.arange(DIRECTED) ^ 1, DIRECTED : len(examples[0])]
-        examples = [np.hstack([features, features[order]]) for features in examples]
-    rows = [with_ones(features).astype(float) for features in examples]
+        order = np.arange(len(examples[0]))
+        order[:DIRECTED] ^= 1
+        examples = np.concatenate([examples, examples[:, order]], 2)
+    rows = np.ones(np.add(examples.shape, (0, 1, 0)))
+    rows[:, :-1] = examples
     noise = np.full(len(examples[0]), ENERGY_NOISE)
     noise[-n_planes:] = COLOUR_NOISE
-    moments = np.array([x @ x.T for x in rows])
-    _, mean, covariance = class_models.estimate(moments, SHRINK, np.diag(noise))
+    _, mean, covariance = class_models.estimate(rows @ rows.mT, SHRINK, np.diag(noise))
     classes = class_models.gaussians(mean, covariance, NAT / settings.temperature, TAIL)
     return Stage(
         classes, round(NAT * settings.weight), round(NAT * settings.limit), settings.sweeps
