@@ -43,8 +43,10 @@ class Spots(NamedTuple):
     valid: Array
 
     @classmethod
-    def of(cls, patches: Sequence[Pixels], count: int, side: int = SPOT_SIDE) -> Self:
-        """About `count` spots, at valid pixels drawn evenly from some patches; perhaps none."""
+    def of(
+        cls, patches: Sequence[Pixels], count: int, sides: tuple[int, ...] = (SPOT_SIDE,)
+    ) -> Self:
+        """About `count` of each side, at valid pixels drawn evenly from some patches; perhaps none."""
         down, across = np.divmod(np.arange(0, SPOT_SIDE**2, SPOT_STEP), SPOT_SIDE)
         masks = [
             None if p.valid is None and p.values.dtype.kind != "f" else p.usable() for p in patches
@@ -64,17 +66,15 @@ class Spots(NamedTuple):
                 places[part] = np.flatnonzero(usable)[places[part]]
         heights, widths = np.repeat(shapes, counts, 0).T
         y, x = np.divmod(places, widths)
-        rows, columns = (
-            _spanned(y, heights, down % side, side),
-            _spanned(x, widths, across % side, side),
-        )
+        rows, columns = _spanned(y, heights, down, sides), _spanned(x, widths, across, sides)
         rows[0], columns[0] = y, x  # so that each starts with a valid pixel
         values, valid = [], np.ones(rows.shape, bool)
         for patch, usable, part in zip(patches, masks, parts, strict=True):
-            values.append(by_band(patch.values, rows[:, part], columns[:, part]))
+            values.append(by_band(patch.values, rows[..., part], columns[..., part]))
             if usable is not None:
-                valid[:, part] = usable[rows[:, part], columns[:, part]]
-        return cls(np.concatenate(values, 2), valid)
+                valid[..., part] = usable[rows[..., part], columns[..., part]]
+        valid = valid.reshape(len(down), -1)
+        return cls(np.concatenate(values, -1).reshape(len(values[0]), *valid.shape), valid)
 
     def pixels(self) -> Array:
         """One valid pixel (n, bands) of each."""
@@ -96,9 +96,10 @@ class Spots(NamedTuple):
         return np.vstack([np.arcsinh(means - 0.5), *extras]).T
 
 
-def _spanned(starts: Array, lengths: Array, offsets: Array, side: int) -> Array:
-    """The lines (pixels, n) of spots, moved back from a patch's end where it has the room."""
-    lines = np.minimum(starts, np.maximum(0, lengths - side)) + offsets[:, None]
+def _spanned(starts: Array, lengths: Array, offsets: Array, sides: tuple[int, ...]) -> Array:
+    """The lines (pixels, sides, n) of spots, moved back from a patch's end where it has room."""
+    side = np.array(sides)[:, None]
+    lines = np.minimum(starts, np.maximum(0, lengths - side)) + offsets[:, None, None] % side
     return lines if (lengths >= side).all() else lines % lengths
 
 
@@ -125,9 +126,9 @@ class Recorder(Source):
 
     def read_many(self, windows: Sequence[Window]) -> list[Pixels]:
         patches = self.source.read_many(windows)
-        for side in (SPOT_SIDE, SMALL_SIDE) if patches else ():
-            # Later draws mostly repeat the first, and get ever fewer.
-            spots = Spots.of(patches, ceil(self._count / (1 + len(self.spots) // 2)), side)
+        if patches:  # later draws mostly repeat the first, and get ever fewer
+            count = ceil(self._count / (1 + len(self.spots)))
+            spots = Spots.of(patches, count, (SPOT_SIDE, SMALL_SIDE))
             self.spots += [spots] if spots.values.size else []
         return patches
 
