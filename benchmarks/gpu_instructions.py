@@ -81,7 +81,7 @@ def textures() -> Iterator[Use]:
     calls = operations.record(
         lambda: model.predict(image, tile=SIDE, backend="numpy"), "numpy", ["refine.split"]
     )
-    for labels, children, stage in (call.arguments for call in calls["refine.split"]):
+    for labels, children, stage in (call.arguments[:3] for call in calls["refine.split"]):
         rim, share = 2 * stage.sweeps, on_boundary(labels).mean()
         blocks = labels.size / SIDE**2 / ((TALL - rim) * (WIDE - rim))
         listed, words = share * (TALL - 2) * (WIDE - 2) / THREADS, (TALL - 2) * WIDE / 4 / THREADS

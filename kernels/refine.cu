@@ -125,6 +125,7 @@ __global__ void __launch_bounds__(THREADS, 2) split(
     const u8* __restrict__ coarse,                       // (height, width)
     const float4* __restrict__ maps, int stride, int d,  // see Gaussians
     const i16* __restrict__ table, int last, int weight, int limit, int sweeps,
+    int raised,             // is added to every label
     u8* __restrict__ finer  // (2 * height, 2 * width)
 ) {
     constexpr int AREA = TALL * WIDE, ROWS = THREADS / WIDE;
@@ -153,7 +154,7 @@ __global__ void __launch_bounds__(THREADS, 2) split(
     for (int i = 0; i < TALL; i += ROWS, pairs += 2 * ROWS * (i64)width) {
         const int y = first + i, own = column[(i64)min(max(top + y, 0), height - 1) * width];
         labels[y * WIDE + lane] = rivals[y * WIDE + lane] = (u8)own;
-        if (y >= from && y < to) pairs[0] = pairs[width] = (u16)(own * 0x101);
+        if (y >= from && y < to) pairs[0] = pairs[width] = (u16)((own + raised) * 0x101);
     }
 #pragma unroll
     for (int i = 0; i < AREA / 2; i += THREADS) cleared[i + threadIdx.x] = {};
@@ -200,8 +201,8 @@ __global__ void __launch_bounds__(THREADS, 2) split(
             beliefs[(1 - sweep % 2) * AREA + place] = found;
             if (sweep + 1 < sweeps || !inside(y, x, sweeps)) continue;
             const u32 won = __vcmpgtu4(found, 0x80808080);
-            const u32 children =
-                (labels[place] * 0x01010101u & ~won) | (rivals[place] * 0x01010101u & won);
+            const u32 children = ((labels[place] + raised) * 0x01010101u & ~won) |
+                                 ((rivals[place] + raised) * 0x01010101u & won);
             pairs = (u16*)finer + 2 * (i64)(top + y) * width + left + x;
             pairs[0] = (u16)children, pairs[width] = (u16)(children >> 16);
         }

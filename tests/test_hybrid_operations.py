@@ -228,8 +228,9 @@ def test_describe_and_split(backend, step, count, shape, sweeps, monkeypatch):
     expected = plain_split(
         labels, gaussians.class_costs(features, stage.classes).astype(int), stage
     )
-    found = backend.refine.split(backend.upload(labels), sites, stage)
-    np.testing.assert_array_equal(backend.download(found), expected)
+    for raised in (0, 1):
+        found = backend.refine.split(backend.upload(labels), sites, stage, raised)
+        np.testing.assert_array_equal(backend.download(found), expected + raised)
 
 
 @pytest.mark.parametrize("whole", [True, False])

@@ -8,11 +8,11 @@ from benchmarks import gpu_host
 
 # Launches and syncs, at most. A model whose classes claim small patches launches two more.
 BUDGETS = {
-    "textures": (12, 0),
-    "textures, checked": (13, 1),
+    "textures": (11, 0),
+    "textures, checked": (12, 1),
     "pixels": (8, 0),
-    "textures, masked": (26, 1),
-    "textures, host image": (12, 1),
+    "textures, masked": (25, 1),
+    "textures, host image": (11, 1),
 }
 
 
@@ -23,7 +23,7 @@ def costs(missing_tool):
 
     if problem := emulator.problem() or (not PathFinder.find_spec("cupy") and "CuPy is missing"):
         missing_tool(problem)
-    return gpu_host.measure(list(BUDGETS), 256, timed=False)
+    return gpu_host.measure([*BUDGETS, "fit"], 256, timed=False)
 
 
 def test_predict_stays_within_its_launches_and_syncs(costs):
@@ -32,3 +32,11 @@ def test_predict_stays_within_its_launches_and_syncs(costs):
         assert 0 < costs[name].launches - claims <= launches, (name, costs[name].kernels)
         assert costs[name].syncs <= syncs, name
     assert costs["textures"].uploads == costs["pixels"].uploads == 0  # tables are packed once
+
+
+def test_a_step_of_the_fit_takes_ten_launches_and_one_sync(costs):
+    fit = costs["fit"]
+    steps = sum("renew" in kernel for kernel in fit.kernels)
+    assert steps > 10
+    assert fit.launches <= 10 * steps + 120
+    assert fit.syncs <= steps + 25

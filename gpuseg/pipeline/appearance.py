@@ -6,6 +6,7 @@ Values in other units give themselves away: they lie elsewhere, or they vary on 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from math import ceil
 from typing import NamedTuple, Self
@@ -35,6 +36,8 @@ FLAT = 1e-9  # of the range: less contrast than this is rounding
 SQUASHED = 1 / 200  # of the range: values that all lie within this, and yet vary
 FAR = 1e30  # in ranges, where values saturate so that their squares are finite
 
+Shapes = tuple[tuple[int, ...], ...]
+
 
 class Spots(NamedTuple):
     """Spots' values (bands, pixels, n), and which of those pixels are valid (pixels, n)."""
@@ -46,34 +49,21 @@ class Spots(NamedTuple):
     def of(
         cls, patches: Sequence[Pixels], count: int, sides: tuple[int, ...] = (SPOT_SIDE,)
     ) -> Self:
-        """About `count` of each side, at valid pixels drawn evenly from some patches; perhaps none."""
-        down, across = np.divmod(np.arange(0, SPOT_SIDE**2, SPOT_STEP), SPOT_SIDE)
+        """About `count` of each side, drawn evenly from the valid pixels; perhaps none."""
+        shapes = tuple(patch.values.shape[:2] for patch in patches)
         masks = [
             None if p.valid is None and p.values.dtype.kind != "f" else p.usable() for p in patches
         ]
-        shapes = np.array([patch.values.shape[:2] for patch in patches])
-        sizes = np.array(
-            [
-                a if m is None else np.count_nonzero(m)
-                for a, m in zip(shapes.prod(1), masks, strict=True)
-            ]
-        )
-        counts = np.ceil(sizes * (count / max(1, sizes.sum()))).astype(int)
-        parts = [slice(*ends) for ends in pairwise([0, *np.cumsum(counts).tolist()])]
-        places = np.random.default_rng(0).integers(np.repeat(sizes, counts))
-        for part, usable, size in zip(parts, masks, sizes, strict=True):
-            if usable is not None and size < usable.size:
-                places[part] = np.flatnonzero(usable)[places[part]]
-        heights, widths = np.repeat(shapes, counts, 0).T
-        y, x = np.divmod(places, widths)
-        rows, columns = _spanned(y, heights, down, sides), _spanned(x, widths, across, sides)
-        rows[0], columns[0] = y, x  # so that each starts with a valid pixel
+        if all(mask is None for mask in masks):
+            parts, rows, columns = _unmasked_layout(shapes, count, sides)
+        else:
+            parts, rows, columns = _layout(shapes, masks, count, sides)
         values, valid = [], np.ones(rows.shape, bool)
         for patch, usable, part in zip(patches, masks, parts, strict=True):
             values.append(by_band(patch.values, rows[..., part], columns[..., part]))
             if usable is not None:
                 valid[..., part] = usable[rows[..., part], columns[..., part]]
-        valid = valid.reshape(len(down), -1)
+        valid = valid.reshape(len(valid), -1)
         return cls(np.concatenate(values, -1).reshape(len(values[0]), *valid.shape), valid)
 
     def pixels(self) -> Array:
@@ -94,6 +84,33 @@ class Spots(NamedTuple):
         brightness = (means.T - _in_ranges(np.zeros(len(means)), value_map)).mean(1)
         extras = np.arcsinh(brightness / DARK), np.log(np.maximum(contrast, FLAT))
         return np.vstack([np.arcsinh(means - 0.5), *extras]).T
+
+
+def _layout(
+    shapes: Shapes, masks: Sequence[Array | None], count: int, sides: tuple[int, ...]
+) -> tuple[list[slice], Array, Array]:
+    """Which spots each patch has, and the rows and columns (pixels, sides, n) of all."""
+    down, across = np.divmod(np.arange(0, SPOT_SIDE**2, SPOT_STEP), SPOT_SIDE)
+    pairs = zip(shapes, masks, strict=True)
+    sizes = np.array([h * w if mask is None else np.count_nonzero(mask) for (h, w), mask in pairs])
+    counts = np.ceil(sizes * (count / max(1, sizes.sum()))).astype(int)
+    parts = [slice(*ends) for ends in pairwise([0, *np.cumsum(counts).tolist()])]
+    places = np.random.default_rng(0).integers(np.repeat(sizes, counts))
+    for part, usable, size in zip(parts, masks, sizes, strict=True):
+        if usable is not None and size < usable.size:
+            places[part] = np.flatnonzero(usable)[places[part]]
+    heights, widths = np.repeat(shapes, counts, 0).T
+    y, x = np.divmod(places, widths)
+    rows, columns = _spanned(y, heights, down, sides), _spanned(x, widths, across, sides)
+    rows[0], columns[0] = y, x  # so that each starts with a valid pixel
+    return parts, rows, columns
+
+
+@lru_cache(4)  # every `predict` of a batch looks at the same places
+def _unmasked_layout(
+    shapes: Shapes, count: int, sides: tuple[int, ...]
+) -> tuple[list[slice], Array, Array]:
+    return _layout(shapes, [None] * len(shapes), count, sides)
 
 
 def _spanned(starts: Array, lengths: Array, offsets: Array, sides: tuple[int, ...]) -> Array:

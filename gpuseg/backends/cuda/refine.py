@@ -26,7 +26,7 @@ def describe(sites: Children, parents: Array) -> Array:
     return features
 
 
-def split(labels: Array, sites: Children, stage: Stage) -> Array:
+def split(labels: Array, sites: Children, stage: Stage, raised: int = 0) -> Array:
     height, width = labels.shape
     finer, rim = cupy.empty((2 * height, 2 * width), np.uint8), 2 * stage.sweeps
     launch(
@@ -35,7 +35,7 @@ def split(labels: Array, sites: Children, stage: Stage) -> Array:
         (-(-height // (TALL - rim)), -(-width // (WIDE - rim))),
         (THREADS,),
         *(*_arguments(sites), labels, *on_device(stage.classes)),
-        *(*map(np.int32, (stage.weight, stage.limit, stage.sweeps)), finer),
+        *(*map(np.int32, (stage.weight, stage.limit, stage.sweeps, raised)), finer),
     )
     return finer
 

@@ -140,7 +140,7 @@ def _crossings(cells: Cells, labels: Array, count: int) -> Array:
     if len(pairs):
         order, used = np.argsort(pairs, kind="stable"), sizes > 0
         steps = planes.take(first.take(order), 1) - planes.take(second.take(order), 1)
-        totals[used, :-2] = np.add.reduceat(steps, (sizes.cumsum() - sizes)[used], 1, np.int32).T
+        totals[used, :-2] = np.add.reduceat(steps, (sizes.cumsum() - sizes)[used], 1, np.int64).T
     return totals.reshape(count, count, -1)
 
 

@@ -28,12 +28,12 @@ def describe(sites: Children, parents: Array) -> Array:
     return _features(sites, *np.divmod(parents, sites.means.shape[2] // 2)).swapaxes(1, 2)
 
 
-def split(labels: Array, sites: Children, stage: Stage) -> Array:
-    """Return the children's labels (2h, 2w) uint8, from their parents' (h, w).
+def split(labels: Array, sites: Children, stage: Stage, raised: int = 0) -> Array:
+    """Return the children's labels (2h, 2w) uint8, each `raised` so much, from their parents' (h, w).
 
     Beyond the edge, parents repeat the nearest one, children and all.
     """
-    finer, width = _doubled(labels), labels.shape[1]
+    finer, width = _doubled(labels + np.uint8(raised) if raised else labels), labels.shape[1]
     parents = np.flatnonzero(on_boundary(labels))
     if not len(parents):
         return finer
@@ -66,6 +66,7 @@ def split(labels: Array, sites: Children, stage: Stage) -> Array:
             updated[part] = belief.clip(0, CERTAIN, out=belief).astype(np.uint8).view("u4")[:, 0]
 
     won = (updated.view(np.uint8) > 128).view(np.uint32)  # a byte of 0 or 1 for each child
+    own, rival = own + np.uint8(raised), rival + np.uint8(raised)
     children = (own * np.uint32(0x01010101) ^ won * (own ^ rival)).view(np.uint16)
     pairs, upper = finer.view(np.uint16).ravel(), parents + row * width
     pairs[upper], pairs[width:][upper] = children[::2], children[1::2]

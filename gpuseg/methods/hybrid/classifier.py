@@ -56,8 +56,11 @@ class HybridClassifier(Classifier):
 
     def label(self, tile: Tile, backend: Backend) -> Array:
         tile, taken = self._without_surrounds(tile, backend)
-        labels = self._inner_labels(tile, backend)
-        labels += 1
+        if isinstance(self.classes, TextureClasses) and self.classes.n_classes > 1:
+            labels = self.classes.label(tile, self.mixing, backend, first=1)
+        else:
+            labels = self._inner_labels(tile, backend)
+            labels += 1
         for label, pixels in enumerate(taken, 1 + self.classes.n_classes):
             backend.xp.maximum(labels, pixels.view(np.uint8) * np.uint8(label), out=labels)
         return labels

@@ -69,7 +69,7 @@ class InteriorSites:
 
 
 def fit_stage(examples: Array, n_planes: int, size: int, scale: int, directed: bool) -> Stage:
-    """Model each class's example sites (K, d, n) of `size` pixels, also turned unless `directed`."""
+    """Model the classes' sites (K, d, n) of `size` pixels, also turned unless `directed`."""
     settings = TEXTURED if has_texture(size, scale) else PLAIN
     if settings is TEXTURED and not directed:
         order = np.arange(len(examples[0]))

@@ -58,8 +58,8 @@ class TextureClasses:
             reach += 2 * size * stage.sweeps
         return round_up(reach, self.align)
 
-    def label(self, tile: Tile, mixing: Array, backend: Backend) -> Array:
-        """Return labels (h, w) uint8 from 0."""
+    def label(self, tile: Tile, mixing: Array, backend: Backend, first: int = 0) -> Array:
+        """Return labels (h, w) uint8 from `first`."""
         pyramid = Pyramid(tile, mixing, self.cell, self.octaves, backend)
         if len(self.classes.offset) == 1:
             labels = backend.xp.zeros(pyramid.at(self.cell).shape[1:], np.uint8)
@@ -67,12 +67,14 @@ class TextureClasses:
             cells = features.cell_features(pyramid, self.projection)
             costs = backend.gaussians.class_costs(cells, self.classes)
             labels = smooth(costs, features.trust(pyramid.shares), self.smoothing, backend)
-        for size, stage in zip(stages.sizes(self.cell), self.stages, strict=True):
-            if size == 1:
-                backend.claims.claim(labels, pyramid.at(2), pyramid.at(1), self.claims)
+        for size, stage in zip(stages.sizes(self.cell)[:-1], self.stages, strict=False):
             labels = backend.refine.split(labels, pyramid.sites(size), stage)
+        backend.claims.claim(labels, pyramid.at(2), pyramid.at(1), self.claims)
+        if not self.flat_claims.allowed.any():
+            return backend.refine.split(labels, pyramid.sites(1), self.stages[-1], first)
+        labels = backend.refine.split(labels, pyramid.sites(1), self.stages[-1])
         backend.claims.claim(labels, pyramid.at(1), None, self.flat_claims)
-        return labels
+        return labels + np.uint8(first)
 
     def to_arrays(self) -> dict[str, Array]:
         arrays = projections.to_arrays(self.projection, "projection")
