@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from math import prod
 
 import numpy as np
-from scipy import ndimage
 
+from gpuseg.base.morphology import dilated, pieces
 from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.methods.hybrid.scene import Scene
 from gpuseg.methods.hybrid.surround import Surround
@@ -27,7 +27,7 @@ def find(scene: Scene) -> Iterator[Surround]:
     for step, length in zip(steps[1:], shape[1:], strict=True):
         bins = bins * length + step
     occupied = np.bincount(bins, minlength=prod(shape)).reshape(shape) > STRAY
-    groups = ndimage.label(ndimage.maximum_filter(occupied, 3), output=np.intp)[0].take(bins)
+    groups = pieces(dilated(occupied, 1)).take(bins)
     sizes = np.bincount(groups)[1:]
     for group in 1 + np.flatnonzero((sizes >= MIN_PIXELS) & (sizes <= MAX_SHARE * len(bins))):
         own, box = groups == group, np.tile(np.array([[0], [TOP_LEVEL]], np.int16), len(planes))

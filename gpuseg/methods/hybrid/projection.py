@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from gpuseg.base.arrays import Array
 from gpuseg.methods import metric
@@ -77,13 +76,16 @@ def bases(grid: CellGrid) -> tuple[Array, Array]:
 
 def _smoothed(planes: Array, period: int) -> Array:
     """Planes (n, h, w) under BLOCK_TAPS each way, within squares of `period`."""
-    rows, columns = planes.shape[1:]
-    patches = planes.reshape(
-        len(planes), -1, min(period, rows), -(-columns // period), min(period, columns)
-    )
-    for axis in (2, 4):
-        patches = ndimage.correlate1d(patches, BLOCK_TAPS, axis, mode="constant")
-    return patches.reshape(planes.shape)
+    radius = len(BLOCK_TAPS) // 2
+    for _ in range(2):  # down the columns, and then down those of the transpose
+        patches = planes.reshape(-1, min(period, planes.shape[1]), planes.shape[2]).astype(float)
+        sums = BLOCK_TAPS[radius] * patches
+        for step in range(1, radius + 1):
+            weighed = BLOCK_TAPS[radius + step] * patches
+            sums[:, step:] += weighed[:, :-step]
+            sums[:, :-step] += weighed[:, step:]
+        planes = sums.reshape(planes.shape).swapaxes(1, 2).astype(np.float32, order="C")
+    return planes
 
 
 def _steps(means: Array, known: Array, period: int, lag: int) -> Array:

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
+from gpuseg.base.morphology import dilated, pieces
 from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.base.operands.linear import FULL_WEIGHT
 from gpuseg.base.operands.surround import BLOCK
@@ -46,7 +46,7 @@ class _Blocks(NamedTuple):
         """The blocks at or near the edge of the usable ones."""
         near = np.ones(self.usable.shape, bool)
         near[3:-3, 3:-3] = False
-        return near if self.usable.all() else near | _dilated(~self.usable, 3)
+        return near if self.usable.all() else near | dilated(~self.usable, 3)
 
 
 def find(tile: Tile, backend: Backend) -> Iterator[Surround]:
@@ -74,11 +74,11 @@ def _flat_pieces(blocks: _Blocks) -> Iterator[Array]:
     least = max(MIN_SEED * len(contrasts), MIN_BLOCKS / 2)
     for limit in sorted({0, *(quantile(contrasts, q) // FLATTER for q in TYPICAL)}, reverse=True):
         flat = blocks.usable & (blocks.contrast <= limit)
-        pieces = ndimage.label(flat)[0]
-        sizes, outer = np.bincount(pieces[flat]), np.unique(pieces[flat & outermost])
+        parts = pieces(flat)
+        sizes, outer = np.bincount(parts[flat]), np.unique(parts[flat & outermost])
         if not len(outer) or sizes[outer].max() < least:
             return
-        yield pieces == outer[sizes[outer].argmax()]
+        yield parts == outer[sizes[outer].argmax()]
 
 
 def _try(
@@ -87,7 +87,7 @@ def _try(
     """The surround that holds a flat piece, and the usable rest."""
     total = np.count_nonzero(blocks.usable)
     low, high = np.quantile(_colours(tile, piece, backend), (TAIL, 1 - TAIL), axis=1)
-    others = blocks.usable & ~_dilated(piece, 2)
+    others = blocks.usable & ~dilated(piece, 2)
     if np.count_nonzero(others) < max(MIN_REST * total, MIN_BLOCKS):
         return None
     spread = max(blocks.middle[others].std(), np.median(blocks.contrast[others]))
@@ -102,13 +102,13 @@ def _try(
     for radius in RADII:
         surround = Surround(low, high, radius)
         shares = _shares(surround.pixels(tile, backend), backend)
-        parts = ndimage.label(shares >= FULL_WEIGHT // 2)[0]
+        parts = pieces(shares >= FULL_WEIGHT // 2)
         large = np.bincount(parts.ravel()) >= MIN_SHARE * total
         body = large[parts] & (parts > 0)
-        rest = blocks.usable & ~_dilated(body, 2)
+        rest = blocks.usable & ~dilated(body, 2)
         if shares[rest].sum() <= MAX_STRAY * FULL_WEIGHT * np.count_nonzero(rest):
             break
-    rim, contrast = rest & _dilated(body, 3), blocks.contrast
+    rim, contrast = rest & dilated(body, 3), blocks.contrast
     if not body.any() or np.count_nonzero(rest) < max(MIN_REST * total, MIN_BLOCKS):
         return None
     if width and shares[body].mean() < MIN_PURITY * FULL_WEIGHT:
@@ -163,9 +163,6 @@ def _shares(pixels: Array, backend: Backend) -> Array:
 
 def _covered(shares: Array) -> Array:
     """The pixels of the blocks that lie among blocks of mostly surround."""
-    among = ndimage.uniform_filter(shares.astype(np.float32), 3) >= 0.6 * FULL_WEIGHT
-    return planes.grown(among, BLOCK)
-
-
-def _dilated(blocks: Array, radius: int) -> Array:
-    return ndimage.maximum_filter(blocks, 2 * radius + 1)
+    padded = np.pad(shares, 1, "edge")
+    rows = padded[:-2] + padded[1:-1] + padded[2:]
+    return planes.grown(rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:] >= 0.6 * 9 * FULL_WEIGHT, BLOCK)
