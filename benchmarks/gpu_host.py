@@ -24,7 +24,7 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[1]
 N_CLASSES, STROKE_SPACING = 5, 16
-SECONDS, LEAST_ROUNDS = 0.5, 30  # of timing for each case, whose best round counts
+TURNS, SECONDS, LEAST_ROUNDS = 3, 0.5, 10  # of timing for each case, whose best round counts
 
 
 class Case(NamedTuple):
@@ -62,19 +62,35 @@ class Cost(NamedTuple):
     kernels: list[str]
 
 
-def measure(
-    names: list[str], side: int, checkout: Path = ROOT, timed: bool = True
-) -> dict[str, Cost]:
-    """The cost of some cases for the gpuseg in `checkout`, less those that it does not have."""
+def measure(names: list[str], side: int, timed: bool = True) -> dict[str, Cost]:
+    """The cost of some cases."""
+    return _replayed(ROOT, _inside(ROOT, "_record", names, side, timed))
+
+
+def compare(names: list[str], side: int, checkouts: list[Path]) -> list[dict[str, Cost]]:
+    """The costs of the cases that each gpuseg has. They take turns, as a machine's speed drifts."""
+    records = [_inside(checkout, "_record", names, side, True) for checkout in checkouts]
+    turns = [list(map(_replayed, checkouts, records)) for _ in range(TURNS)]
+    return [
+        {name: min((run[name] for run in runs), key=lambda cost: cost.seconds) for name in runs[0]}
+        for runs in zip(*turns, strict=True)
+    ]
+
+
+def _replayed(checkout: Path, record: Any) -> dict[str, Cost]:
+    return {name: Cost(*cost) for name, cost in _inside(checkout, "_replay", *record).items()}
+
+
+def _inside(checkout: Path, step: str, *arguments: Any) -> Any:
+    """Call one of this file's functions in a new process, on the gpuseg in `checkout`."""
     paths = os.pathsep.join(map(str, (checkout, ROOT / "tests")))
     environment = {**os.environ, "PYTHONPATH": paths, "GPUSEG_BACKEND": "numpy"}
     with TemporaryDirectory() as folder:
         file = Path(folder, "exchange")
-        file.write_bytes(pickle.dumps((names, side, timed)))
-        for step in ("_record", "_replay"):
-            command = [sys.executable, "-P", __file__, "--inside", step, file]
-            subprocess.run(command, env=environment, check=True)
-        return {name: Cost(*cost) for name, cost in pickle.loads(file.read_bytes()).items()}
+        file.write_bytes(pickle.dumps(arguments))
+        command = [sys.executable, "-P", __file__, "--inside", step, file]
+        subprocess.run(command, env=environment, check=True)
+        return pickle.loads(file.read_bytes())
 
 
 def _works(names: list[str], side: int) -> Iterator[tuple[str, Callable[[], Any]]]:
@@ -169,8 +185,10 @@ def main() -> None:
     if unknown := set(args.cases) - CASES.keys():
         parser.error(f"there is no case called {unknown.pop()!r}")
     print("| version | case | side | launches | uploads | syncs | host ms |\n" + "|---" * 7 + "|")
-    for checkout in filter(None, (ROOT, args.against)):
-        for name, cost in measure(args.cases or list(CASES), args.side, checkout.resolve()).items():
+    checkouts = [ROOT, args.against.resolve()] if args.against else [ROOT]
+    found = compare(args.cases or list(CASES), args.side, checkouts)
+    for checkout, costs in zip(checkouts, found, strict=True):
+        for name, cost in costs.items():
             cells = checkout.name, name, args.side * CASES[name].times, *cost[:3]
             print("|", " | ".join(map(str, cells)), f"| {1e3 * cost.seconds:.2f} |")
 

@@ -63,8 +63,8 @@ class Spots(NamedTuple):
             values.append(by_band(patch.values, rows[..., part], columns[..., part]))
             if usable is not None:
                 valid[..., part] = usable[rows[..., part], columns[..., part]]
-        valid = valid.reshape(len(valid), -1)
-        return cls(np.concatenate(values, -1).reshape(len(values[0]), *valid.shape), valid)
+        shape = len(valid), valid[0].size
+        return cls(np.concatenate(values, -1).reshape(len(values[0]), *shape), valid.reshape(shape))
 
     def pixels(self) -> Array:
         """One valid pixel (n, bands) of each."""

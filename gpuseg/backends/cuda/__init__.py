@@ -41,9 +41,11 @@ class CudaBackend(Backend):
         if on_device(array):
             return cupy.asarray(array)  # copies only from another GPU
         array = np.asarray(array)
-        wider_than_cuda = array.dtype.kind == "f" and array.itemsize > 8
-        with np.errstate(over="ignore"):
-            array = np.asarray(array, float if wider_than_cuda else array.dtype.newbyteorder("="))
+        if array.dtype.kind == "f" and array.itemsize > 8:  # wider than CUDA's
+            with np.errstate(over="ignore"):
+                array = array.astype(float)
+        elif not array.dtype.isnative:
+            array = array.astype(array.dtype.newbyteorder("="))
         if array.nbytes <= SMALL:
             return cupy.asarray(array, order="C")
         with _borrowed(self._pinned, PinnedBuffers) as buffers:

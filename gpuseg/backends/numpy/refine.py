@@ -29,7 +29,7 @@ def describe(sites: Children, parents: Array) -> Array:
 
 
 def split(labels: Array, sites: Children, stage: Stage, raised: int = 0) -> Array:
-    """Return the children's labels (2h, 2w) uint8, each `raised` so much, from their parents' (h, w).
+    """Return the children's labels (2h, 2w) uint8 from their parents' (h, w), plus `raised`.
 
     Beyond the edge, parents repeat the nearest one, children and all.
     """
