@@ -100,10 +100,11 @@ def split(points: Array, weights: Array) -> tuple[float, Array]:
     """The best cut of points across their longest axis: the scatter it removes, and two means."""
     if not len(points) or (points == points[0]).all():
         return 0, points
-    middle = np.average(points, 0, weights)
-    weighed = (points - middle) * weights[:, None]
-    order = np.argsort(points @ np.linalg.eigh(weighed.T @ (points - middle))[1][:, -1])
-    totals, below = np.cumsum(weighed[order], 0)[:-1], np.cumsum(weights[order])[:-1]
+    middle = weights @ points / weights.sum()
+    centred = np.subtract(points.T, middle[:, None], order="C")
+    weighed = centred * weights
+    order = np.argsort(points @ np.linalg.eigh(weighed @ centred.T)[1][:, -1])[:-1]
+    totals, below = weighed.take(order, 1).cumsum(1).T, weights.take(order).cumsum()
     above = weights.sum() - below
     gains = np.square(totals).sum(1) * (1 / below + 1 / above)
     cut = gains.argmax()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuseg.base.arrays import Array
+from gpuseg.base.sampling import quantile
 from gpuseg.methods import holes
 from gpuseg.methods.hybrid import projection
 from gpuseg.methods.hybrid.cells import CellGrid
@@ -40,7 +41,10 @@ class LevelCues(NamedTuple):
 def measure(scene: Scene) -> LevelCues:
     """The cues of a scene, from its large cells and from some of its pixels."""
     squares = _squares(scene.cells(max(scene.scale, CELL))[0])
-    variance, total = squares.var((2, 3)).sum(1) + 1, squares.var((0, 2, 3)).sum() + 1
+    means = squares.mean((1, 2))
+    deviations = squares - means[:, None, None]
+    within = np.einsum("pijn,pijn->pn", deviations, deviations) / (2 * CELL) ** 2
+    variance, totals = within.sum(0) + 1, within.mean(1) + means.var(1)
     power, evenness = np.log(_contrasts(squares))
     growth, busy = np.diff(power, axis=0), variance / variance.sum()
     return LevelCues(
@@ -51,10 +55,10 @@ def measure(scene: Scene) -> LevelCues:
         growth=growth[1].mean(),
         busy_growth=growth[1] @ busy,
         wide_growth=growth[2] @ busy,
-        locality=np.log(variance @ busy / total),
+        locality=np.log(variance @ busy / (totals.sum() + 1)),
         evenness=evenness[0].mean(),
         busy_evenness=evenness[1] @ busy,
-        grey=squares[:, 1:].var((0, 2, 3)).sum() < 1,
+        grey=totals[1:].sum() < 1,
         fine_growth=growth[0].mean(),
     )
 
@@ -66,7 +70,7 @@ def _texture_cues(grid: CellGrid, blocks: projection.Blocks) -> tuple[float, flo
     axes = projection.learn(blocks, kept, AXES).weights.astype(np.float32)
     best = blocks._replace(features=np.tensordot(axes, blocks.features, 1))
     steps = (np.square(best.steps(lag)).sum(1) for lag in (1, 2))
-    near, far = (np.median(sizes) + 0.01 if len(sizes) else 1 for sizes in steps)
+    near, far = (quantile(sizes, 0.5) + 0.01 if len(sizes) else 1 for sizes in steps)
     cells, pooled = (
         x.var(1).sum() + 0.01 for x in (axes @ blocks.cells, best.features[:, blocks.known])
     )
@@ -77,19 +81,23 @@ def _contrasts(squares: Array) -> Array:
     """For each octave and square (2, OCTAVES, n): the mean squared step, and its evenness to 1."""
     found = []
     for _ in range(OCTAVES):
-        steps = squares[..., ::2] - squares[..., 1::2], squares[:, :, ::2] - squares[:, :, 1::2]
-        sizes = np.hstack([np.square(way).sum(1).reshape(len(way), -1) for way in steps])
-        power = sizes.mean(1) + 1
-        found.append([power, (np.sqrt(sizes).mean(1) ** 2 + 1) / power])
-        squares = holes.quad_sums(squares) / 4
+        upper, lower = squares[:, ::2], squares[:, 1::2]
+        steps = squares[:, :, ::2] - squares[:, :, 1::2], upper - lower
+        sizes = np.vstack(
+            [np.einsum("pijn,pijn->ijn", x, x).reshape(-1, x.shape[3]) for x in steps]
+        )
+        power = sizes.mean(0) + 1
+        found.append([power, (np.sqrt(sizes).mean(0) ** 2 + 1) / power])
+        squares = upper + lower
+        squares = (squares[:, :, ::2] + squares[:, :, 1::2]) / 4
     return np.stack(found, 1)
 
 
 def _squares(grid: CellGrid) -> Array:
-    """The first planes (n, P, 16, 16) of some of the fullest blocks of cells, in host memory."""
+    """The first planes (P, 16, 16, n) of some of the fullest blocks of cells, in host memory."""
     pyramid, fullness = grid.pyramid, holes.quad_sums(grid.known.astype(np.uint8))
     backend, site = pyramid.backend, pyramid.scale // CELL
-    places = np.argwhere(fullness == fullness.max())
-    rows, columns = map(backend.upload, np.random.default_rng(0).permutation(places)[:MAX_BLOCKS].T)
+    places = np.random.default_rng(0).permutation(np.flatnonzero(fullness == fullness.max()))
     squares = holes.blocks(grid.sample.inner(pyramid.at(site)[:3], site), 2 * CELL)
-    return backend.download(squares[rows, columns]).astype(np.float32)
+    squares = squares.transpose(2, 3, 4, 0, 1).reshape(*squares.shape[2:], -1)
+    return backend.download(squares.take(backend.upload(places[:MAX_BLOCKS]), 3)).astype(np.float32)

@@ -34,13 +34,16 @@ def cues(merged: TextureFit, step: int) -> PatchworkCues:
     labels = backend.download(merged.steps[step].labels)
     inner = grid.known & ~on_boundary(labels)
     places = rng.permutation(np.argwhere(inner if inner.sum() > FEW else grid.known))[:CELLS].T
-    rows, columns = cell * places[..., None] + rng.integers(cell, size=(*places.shape, PIXELS))
+    offsets = rng.integers(cell, size=(*places.shape, PIXELS)).swapaxes(1, 2)
+    rows, columns = cell * places[:, None] + offsets
     planes = grid.sample.inner(pyramid.at(1)[:PLANES], 1)
-    colours = backend.download(planes[:, backend.upload(rows), backend.upload(columns)])
-    classes = np.unique(labels[*places], return_inverse=True)[1]
-    sizes, means = np.bincount(classes), colours.mean(2).T
+    flat = backend.upload(rows * planes.shape[2] + columns)
+    colours = backend.download(planes.reshape(len(planes), -1).take(flat, 1)).astype(float)
+    classes = labels[*places]
+    classes = (np.cumsum(np.bincount(classes) > 0) - 1)[classes]
+    sizes, means = np.bincount(classes), colours.mean(1).T
     centres = k_means.sums(classes, means, np.ones(len(means)), len(sizes)) / sizes[:, None]
-    fine = np.bincount(classes, colours.var(2, ddof=1).sum(0) + 1)
+    fine = np.bincount(classes, colours.var(1, ddof=1).sum(0) + 1)
     coarse = np.bincount(classes, np.square(means - centres[classes]).sum(1)) - fine / PIXELS
     left = fine + coarse
     most = left.argmax()

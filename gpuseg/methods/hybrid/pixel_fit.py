@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -84,7 +84,8 @@ def search(sample: PixelSample, detail: float) -> tuple[list[Candidate], int]:
 
 def candidates(sample: PixelSample) -> Iterator[list[Candidate]]:
     """For 1, 2, 3 ... centres: a class for each, and then with the softest borders removed."""
-    points, steps = sample.points, np.square(sample.further - sample.points).sum(2).mean(0)
+    points, terms = sample.points, _Terms.of(sample)
+    steps = np.square(terms.steps).sum(0).reshape(2, -1).mean(0)
     weights = sample.weights**TEMPER / (1 + steps / (FLAT * sample.weights @ steps + 1e-6))
     step = POOLINGS[points.shape[1] - 1] * np.sqrt(points.var(0).sum()) if sample.passes else 0
     pooled = k_means.pooled(points, weights, max(1, step))
@@ -94,11 +95,11 @@ def candidates(sample: PixelSample) -> Iterator[list[Candidate]]:
             k_means.nearest_centres(part, centres)
             for part in (points, sample.neighbours, sample.further)
         ]
-        if len(np.unique(nearest[0])) < len(centres):
+        if np.count_nonzero(np.bincount(nearest[0])) < len(centres):
             return
         classes, group = np.arange(len(centres)), []
         while True:
-            cues, sharpness = _weigh(sample, *(classes.take(part) for part in nearest))
+            cues, sharpness = _weigh(terms, *(classes.take(part) for part in nearest))
             group.append(
                 Candidate(Centres(centres.astype(np.int16), classes.astype(np.uint8)), cues)
             )
@@ -109,28 +110,43 @@ def candidates(sample: PixelSample) -> Iterator[list[Candidate]]:
         yield group
 
 
-def _weigh(
-    sample: PixelSample, own: Array, beside: Array, further: Array
-) -> tuple[CountCues, Array]:
+class _Terms(NamedTuple):
+    """What every candidate's cues are summed from, with the axes first for speed."""
+
+    weights: Array  # (n,)
+    weighed: Array  # (D, n): the points less their mean, times their weights
+    total: Array  # (D, D): their covariance
+    steps: Array  # (D, 2 n): to the points further down, and then to those further across
+
+    @classmethod
+    def of(cls, sample: PixelSample) -> Self:
+        centred = np.ascontiguousarray((sample.points - sample.weights @ sample.points).T)
+        weighed, steps = centred * sample.weights, np.concatenate(sample.further - sample.points)
+        return cls(sample.weights, weighed, weighed @ centred.T, np.ascontiguousarray(steps.T))
+
+
+def _weigh(terms: _Terms, own: Array, beside: Array, further: Array) -> tuple[CountCues, Array]:
     """The cues of the points' classes, and the sharpness (K, K) of each border, or 1 for none."""
-    points, weights, count = sample.points, sample.weights, int(own.max()) + 1
-    means = k_means.sums(own, points, weights, count) / np.bincount(own, weights)[:, None]
-    within, total = ((x.T * weights) @ x for x in (points - means[own], points - weights @ points))
+    weights, total, count = terms.weights, terms.total, int(own.max()) + 1
+    sums = np.array([np.bincount(own, axis) for axis in terms.weighed])
+    means = sums / np.bincount(own, weights)
+    within = total - sums @ means.T
     floor = np.eye(len(total)) * (MIN_RESIDUAL * np.trace(total) + 1e-6)
 
-    way, point = np.nonzero(further != own)
-    ours, theirs = own[point], further[way, point]
-    gaps = means[theirs] - means[ours]
-    crossed = ((sample.further[way, point] - points[point]) * gaps).sum(1) / np.square(gaps).sum(1)
-    pairs, shares = np.minimum(ours, theirs) * count + np.maximum(ours, theirs), weights[point] / 2
+    across = np.flatnonzero(further != own)
+    ours, theirs = own.take(across, mode="wrap"), further.take(across)
+    gaps = means.take(theirs, 1) - means.take(ours, 1)
+    crossed = (terms.steps.take(across, 1) * gaps).sum(0) / np.square(gaps).sum(0)
+    pairs = np.minimum(ours, theirs) * count + np.maximum(ours, theirs)
+    shares = weights.take(across, mode="wrap") / 2
     lengths = np.bincount(pairs, shares, count * count)
     steps = np.bincount(pairs, shares * crossed, count * count)
     sharpness = np.divide(steps, lengths, out=np.ones(count * count), where=lengths > 0).clip(0, 1)
     cues = CountCues(
         residual=np.linalg.slogdet(within + floor)[1] - np.linalg.slogdet(total + floor)[1],
-        border=(beside != own).mean(0) @ weights,
+        border=((beside != own) @ weights).mean(),
         softness=np.square(1 - sharpness) @ (lengths / (lengths + AMPLE_BORDER)) / count,
-        classes=max(0, count - COVERS * (points.shape[1] > 3)),
+        classes=max(0, count - COVERS * (len(total) > 3)),
         single=count == 1,
     )
     return cues, sharpness.reshape(count, count)

@@ -73,7 +73,7 @@ class Scene:
     def pixels(self) -> int:
         """How many pixels there are to learn from: the valid ones, if the sample shows them all."""
         height, width = self.sampler.shape
-        return height * width if self.sample.side else int(self.valid.sum())
+        return height * width if self.sample.side else int(np.count_nonzero(self.valid))
 
     @cached_property
     def scale(self) -> int:
@@ -98,11 +98,13 @@ class Scene:
         inner = self.sample.inner(self.valid, 1)
         if not self.sample.side or not inner.any():
             inner = self.valid
-        places = np.flatnonzero(inner)
-        if len(places) > most:  # one from each of `most` equal runs
-            places = places[
-                ((np.arange(most) + rng.random(most)) * (len(places) / most)).astype(int)
-            ]
+        count = np.count_nonzero(inner)
+        if count > most:  # one from each of `most` equal runs
+            places = ((np.arange(most) + rng.random(most)) * (count / most)).astype(int)
+        else:
+            places = np.arange(count)
+        if count < inner.size:
+            places = np.flatnonzero(inner)[places]
         if inner is self.valid:
             return places
         side, margin = self.sample.side, self.sample.margin

@@ -1,6 +1,7 @@
 """Fit texture classes: propose too many, merge them, and stop where the evidence says."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -94,7 +95,7 @@ class TextureFit:
         history = self.history._replace(cues=cues, counts=counts)
         return replace(self, steps=steps, history=history, kind=DRIFTING)
 
-    @property
+    @cached_property
     def evidence(self) -> Array:
         """The log odds that each merge joins different classes."""
         return stopping.log_odds(self.history, self.recipe.name, self.kind, calibration.table())
