@@ -9,7 +9,7 @@ from scipy import special
 from benchmarks.calibrate import merging, regression
 from benchmarks.calibrate.records import Choices, Record
 from benchmarks.calibrate.regression import padded
-from benchmarks.calibrate.training import EVEN, STEADY
+from benchmarks.calibrate.training import EVEN, FIELDS, STEADY
 from gpuseg.base.arrays import Array
 from gpuseg.methods.hybrid import stopping
 from gpuseg.methods.hybrid.calibration import Table, weigh, weights
@@ -28,11 +28,12 @@ REACH = 0.1  # an image teaches a level less by e for each so much that another 
 BONUSES = 0.02, -0.025, 0  # pixel classes hardly move with the seed; small cells are slow
 LUMPED = 0.05  # and more over a patchwork in one class, which is useless whatever it scores
 OWN_KIND = 0.05  # for calling textures what their set's are, which settles the many near ties
-UNSENT = 0.05  # the weight, for patchworks, of images that would not get this far
+# The weight, for patchworks, of images that would not get this far. Real fields more often do.
+UNSENT, UNSENT_FIELDS = 0.05, 0.15
 EVEN_WEIGHTS = {True: 8, False: 0.2}  # by whether a scale is asked for: few images are one texture
 SEVERAL_SIGNS = SeveralCues(0, 1, 1, 1, 0, -1)
 MERGE_RIDGES = 2e-3, 2e-4  # for each kind of textures
-COUNT_RIDGE, LEVEL_RIDGE, SEVERAL_RIDGE, RIDGE = 1e-4, 5e-5, 5e-4, 2e-5
+COUNT_RIDGE, LEVEL_RIDGE, SEVERAL_RIDGE, RIDGE = 1e-4, 1e-4, 5e-4, 2e-5
 
 
 def fit(records: Sequence[Record], orders: Table) -> Table:
@@ -131,7 +132,8 @@ def _levels(records: Sequence[Record], shares: Array, table: Table) -> Table:
     cues = np.array([_patchwork(record, index, table) for index in CELLS for record in records])
     qualities = np.vstack([qualities[:, [index, 0]] for index in CELLS])
     qualities[:, 1] += LUMPED
-    sent = special.softmax([_odds(record, levels) for record in records], 1)[:, 1:].T + UNSENT
+    sent = special.softmax([_odds(record, levels) for record in records], 1)[:, 1:].T
+    sent += [UNSENT_FIELDS if record.set in FIELDS else UNSENT for record in records]
     [found] = regression.which(cues, qualities, (sent * shares).ravel(), RIDGE, (0, 1, 1))
     return levels | {"patchwork": _named(PatchworkCues, found)}
 

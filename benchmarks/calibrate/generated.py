@@ -91,7 +91,9 @@ def countryside(seed: int) -> Case:
     means = np.r_[40, rng.permutation(np.linspace(85, 170, count - 1))][:, None]
     means = means * rng.normal(1, 0.13, (count, 3))
     image = means[truth] * rng.normal(1, 0.07, (len(plots), 1))[plot]
-    furrows = np.sin(rng.uniform(0.8, 2, len(plots))[plot] * np.where(plot % 2, turn.real, turn.imag))
+    furrows = np.sin(
+        rng.uniform(0.8, 2, len(plots))[plot] * np.where(plot % 2, turn.real, turn.imag)
+    )
     mottle = _blobs(shape, 4, rng) + rng.uniform(0, 1.5, len(plots))[plot] * furrows
     crowns = _blobs(shape, rng.uniform(0.5, 1.2), rng) + 0.5 * _blobs(shape, 3, rng)
     image += np.where(truth, rng.uniform(2, 5) * mottle, rng.uniform(4, 10) * crowns)[..., None]

@@ -12,6 +12,7 @@ from benchmarks.calibrate import generated, variants
 from benchmarks.labelled import Case
 
 EVEN = "even textures"  # they teach when to answer "one texture", but not which level to choose
+FIELDS = "farmland", "countryside"
 LARGE = "large mosaics"
 STEADY = (
     *labelled.MOSAICS,
@@ -33,8 +34,8 @@ GENERATED: dict[str, tuple[Callable[[int], Case], int, float]] = {  # with a cou
     "phases": (generated.phases, 40, 1),
     "shaded": (generated.shaded, 30, 1),
     "plots": (generated.plots, 30, 0.7),
-    "farmland": (generated.farmland, 60, 1.5),
-    "countryside": (generated.countryside, 60, 1.5),
+    "farmland": (generated.farmland, 60, 4),
+    "countryside": (generated.countryside, 60, 4),
     "landscapes": (generated.landscape, 30, 1),
     "cores": (generated.core, 40, 1.5),
     "small things": (generated.small_things, 12, 0.3),

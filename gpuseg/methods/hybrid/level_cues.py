@@ -32,6 +32,7 @@ class LevelCues(NamedTuple):
     busy_growth: float  # the same where the variance is, as in those below
     wide_growth: float  # from steps of 4 to 8
     locality: float  # the variance within blocks against the image's
+    typicality: float  # that of the median block against the mean: low where most are flat
     evenness: float  # of steps of 1: high for noise, low for flat areas with edges
     busy_evenness: float  # of steps of 2
     grey: float  # 1 if it has no hues
@@ -56,6 +57,7 @@ def measure(scene: Scene) -> LevelCues:
         busy_growth=growth[1] @ busy,
         wide_growth=growth[2] @ busy,
         locality=np.log(variance @ busy / (totals.sum() + 1)),
+        typicality=np.log(quantile(variance, 0.5) / variance.mean()),
         evenness=evenness[0].mean(),
         busy_evenness=evenness[1] @ busy,
         grey=totals[1:].sum() < 1,

@@ -48,5 +48,4 @@ def cues(merged: TextureFit, step: int) -> PatchworkCues:
     left = fine + coarse
     most = left.argmax()
     others = 1 - left[most] / left.sum()
-    return PatchworkCues(1, -np.log(others + SLIGHT), coarse[most] / left[most]
-    )
+    return PatchworkCues(1, -np.log(others + SLIGHT), coarse[most] / left[most])

@@ -49,9 +49,7 @@ class SeveralCues(NamedTuple):
     def of(cls, history: History, order: Array) -> Self:
         best = history.cues[(history.cues @ order).argmax()]
         pair, cells = PairCues(*best), np.log(min(history.cells, AMPLE_CELLS))
-        return cls(
-            1, best @ order, pair.distance, pair.sharpness, cells, history.asked
-        )
+        return cls(1, best @ order, pair.distance, pair.sharpness, cells, history.asked)
 
 
 class DriftCues(NamedTuple):
