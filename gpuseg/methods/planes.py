@@ -10,7 +10,7 @@ from gpuseg.base.arrays import Array
 from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.base.operands.linear import MIX_SHIFT
 from gpuseg.methods import holes
-from gpuseg.methods.base import Tile
+from gpuseg.methods.base import Sampler, Tile
 
 OPPONENTS = {2: [(1, -1)], 3: [(1, 0, -1), (-1, 2, -1)]}  # few bands need no choice of hues
 
@@ -26,6 +26,12 @@ def halvings(tile: Tile, planes: Array) -> tuple[Array, ...]:
     """`planes`, and those of their halvings that came with the tile."""
     known = isinstance(tile, HalvedTile) and tile.pyramid[0] is planes
     return tile.pyramid if known else (planes,)  # type: ignore[attr-defined]
+
+
+def mixing_of(sampler: Sampler, count: int) -> Array:
+    """`fit_mixing` for an image, whose colours are read only if there are hues to choose."""
+    fixed = count == 1 or sampler.bands <= max(OPPONENTS)
+    return fit_mixing(np.empty((sampler.bands, 0)) if fixed else sampler.colours, count, 1)
 
 
 def fit_mixing(colours: Array, count: int, gain: int) -> Array:

@@ -23,7 +23,7 @@ MIN_CELLS, MIN_ENLARGED_CELLS = 200, 1000  # that the usual scale, and a coarser
 
 def of_image(sampler: Sampler, backend: Backend) -> int:
     """`choose` for a whole image."""
-    brightness = planes.fit_mixing(sampler.colours, 1, 1)
+    brightness = planes.mixing_of(sampler, 1)
     height, width = sampler.shape
     return choose(sampler.draw(*FIRST_DRAW, brightness).tile, height * width, backend)
 

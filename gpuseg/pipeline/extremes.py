@@ -131,4 +131,5 @@ def _correlation(squares: Array, members: Array) -> float:
     if not np.ptp(pairs, axis=1).all():
         return 0
     pairs = (pairs - pairs.min()) / np.ptp(pairs)
-    return float(np.corrcoef(pairs)[0, 1] - 3 / np.sqrt(count))
+    first, second = pairs - pairs.mean(1, keepdims=True)
+    return float(first @ second / np.sqrt((first @ first) * (second @ second)) - 3 / count**0.5)

@@ -202,7 +202,9 @@ def _on_whole_levels(values: Array, low: float, high: float) -> tuple[float, flo
     if (usual := quantile(gaps, 0.5)) < 0.5 / RUNGS:
         return low, high
     rungs = np.append(0, np.cumsum(np.rint(gaps / gaps[gaps < 1.5 * usual].mean())))
-    step, start = np.polyfit(rungs, places, 1)
+    centred = rungs - rungs.mean()
+    step = centred @ places / (centred @ centred)
+    start = places.mean() - step * rungs.mean()
     if np.abs(start + step * rungs - places).max() > WOBBLE * step:
         return low, high
     first = start - step * round(start / step)
