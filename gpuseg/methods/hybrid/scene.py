@@ -45,7 +45,7 @@ class Scene:
     @classmethod
     def of(cls, sampler: Sampler, request: Request) -> Self:
         """Draw a sample, and find its surround."""
-        mixing, backend = planes.fit_mixing(sampler.colours, MAX_PLANES, 1), request.backend
+        mixing, backend = planes.mixing_of(sampler, MAX_PLANES), request.backend
         first = _survey(sampler, mixing)
         whole = cls(sampler, backend, request.seed, request.scale, request.n_classes, mixing, first)
         return whole.without(surround_fit.find(first.tile, backend))
