@@ -31,6 +31,7 @@ class CountCues(NamedTuple):
     """How well a set of classes describes an image."""
 
     residual: float  # the log volume of the colours within classes, against that of all
+    unlit: float  # the same, once each class has lost what a ramp of light or a vignette explains
     border: float  # the share of neighbouring pixels in different classes
     softness: float  # borders that lie on no edge, such as along a ramp of light, per class
     classes: float  # beyond COVERS, if there are more than three colours to go by
@@ -47,7 +48,8 @@ class Candidate(NamedTuple):
 
     def score(self, detail: float = 0) -> float:
         """The log odds, up to a constant, that these are the right classes."""
-        cues = self.cues._replace(residual=self.cues.residual * np.exp(DETAIL * detail))
+        gain = np.exp(DETAIL * detail)
+        cues = self.cues._replace(residual=gain * self.cues.residual, unlit=gain * self.cues.unlit)
         return calibration.weigh(calibration.table(), "pixel count", cues)
 
 
@@ -117,12 +119,16 @@ class _Terms(NamedTuple):
     weighed: Array  # (D, n): the points less their mean, times their weights
     total: Array  # (D, D): their covariance
     steps: Array  # (D, 2 n): to the points further down, and then to those further across
+    lights: Array  # (4, n): 1, a ramp each way, and a vignette
 
     @classmethod
     def of(cls, sample: PixelSample) -> Self:
         centred = np.ascontiguousarray((sample.points - sample.weights @ sample.points).T)
         weighed, steps = centred * sample.weights, np.concatenate(sample.further - sample.points)
-        return cls(sample.weights, weighed, weighed @ centred.T, np.ascontiguousarray(steps.T))
+        down, across = sample.positions
+        lights = np.stack([np.ones_like(down), down, across, down**2 + across**2])
+        total, steps = weighed @ centred.T, np.ascontiguousarray(steps.T)
+        return cls(sample.weights, weighed, total, steps, lights)
 
 
 def _weigh(terms: _Terms, own: Array, beside: Array, further: Array) -> tuple[CountCues, Array]:
@@ -133,6 +139,10 @@ def _weigh(terms: _Terms, own: Array, beside: Array, further: Array) -> tuple[Co
     within = total - sums @ means.T
     floor = np.eye(len(total)) * (MIN_RESIDUAL * np.trace(total) + 1e-6)
 
+    members = (own == np.arange(count)[:, None, None]) * terms.lights
+    cross = members @ terms.weighed.T
+    gram = members @ (terms.lights * weights).T + 1e-6 * np.eye(4)
+    lit = np.einsum("kld,kle->de", cross, np.linalg.solve(gram, cross))
     across = np.flatnonzero(further != own)
     ours, theirs = own.take(across, mode="wrap"), further.take(across)
     gaps = means.take(theirs, 1) - means.take(ours, 1)
@@ -144,6 +154,7 @@ def _weigh(terms: _Terms, own: Array, beside: Array, further: Array) -> tuple[Co
     sharpness = np.divide(steps, lengths, out=np.ones(count * count), where=lengths > 0).clip(0, 1)
     cues = CountCues(
         residual=np.linalg.slogdet(within + floor)[1] - np.linalg.slogdet(total + floor)[1],
+        unlit=np.linalg.slogdet(total - lit + floor)[1] - np.linalg.slogdet(total + floor)[1],
         border=((beside != own) @ weights).mean(),
         softness=np.square(1 - sharpness) @ (lengths / (lengths + AMPLE_BORDER)) / count,
         classes=max(0, count - COVERS * (len(total) > 3)),

@@ -33,6 +33,7 @@ class PixelSample(NamedTuple):
     clutter: Clutter | None
     points: Array  # (n, D) float32, denoised
     weights: Array  # (n,): the share of the image that each point stands for
+    positions: Array  # (2, n): down and across the sample, from -1 to 1
     neighbours: Array  # (2, n, D): below each point, and to its right
     further: Array  # the same at LAG
     white_noise: bool  # whether neighbours are no more alike than any two pixels
@@ -60,7 +61,9 @@ def draw(scene: Scene) -> PixelSample:
     seen = scene.read(smooth, places)
     drawn, weights = _rare_ones_oftener(seen, rng)
     near, far = (scene.read(smooth, scene.moved(places[drawn], lag)) for lag in (1, LAG))
-    return PixelSample(mixes, passes, clutter, seen[drawn], weights, near, far, noise)
+    shape = scene.valid.shape
+    positions = 2 * np.divide(np.divmod(places[drawn], shape[1]), np.reshape(shape, (2, 1))) - 1
+    return PixelSample(mixes, passes, clutter, seen[drawn], weights, positions, near, far, noise)
 
 
 def _distances(scene: Scene, colours: Array, places: Array, lag: int) -> Array:

@@ -56,9 +56,10 @@ class DriftCues(NamedTuple):
     """Whether textures change from place to place, as in nature, or are steady, as in a mosaic."""
 
     constant: float
-    evidence: float  # the mean of the STRONGEST merges, as are the next three
+    evidence: float  # the mean of the STRONGEST merges, as are the next four
     contrast: Array
     shape: Array
+    drift: Array
     sharpness: Array
     fine_growth: float
     grey: float
@@ -67,7 +68,7 @@ class DriftCues(NamedTuple):
     def of(cls, history: History, order: Array) -> Self:
         mean = history.cues[np.argsort(history.cues @ order)[-STRONGEST:]].mean(0)
         pair = PairCues(*mean)
-        strongest = mean @ order, pair.contrast, pair.shape, pair.sharpness
+        strongest = mean @ order, pair.contrast, pair.shape, pair.drift, pair.sharpness
         return cls(1, *strongest, history.fine_growth, history.grey)
 
 
