@@ -27,7 +27,7 @@ PIXEL_QUALITY, LEVEL_QUALITY = np.array([[0.5, 0.5], [0.7, 0.3]])
 REACH = 0.1  # an image teaches a level less by e for each so much that another level is better
 BONUSES = 0.02, -0.025, 0  # pixel classes hardly move with the seed; small cells are slow
 LUMPED = 0.05  # and more over a patchwork in one class, which is useless whatever it scores
-OWN_KIND = 0.05  # for calling textures what their set's are, which settles the many near ties
+OWN_KIND = 0.2  # for calling textures what their set's are, which settles the many near ties
 # The weight, for patchworks, of images that would not get this far. Real fields more often do.
 UNSENT, UNSENT_FIELDS = 0.05, 0.15
 EVEN_WEIGHTS = {True: 8, False: 0.2}  # by whether a scale is asked for: few images are one texture

@@ -8,6 +8,7 @@ from scipy import optimize, special
 from gpuseg.base.arrays import Array
 
 TIE = 0.03  # options this close in quality are about as good
+BAGS = 8  # fits that are averaged, as the expected quality has many peaks of about one height
 
 
 def padded(rows: Sequence[Array], fill: float = 0) -> Array:
@@ -32,6 +33,13 @@ def choice(
     `cues` is (n, options, d), and `qualities` is NaN for an option that an image lacks. Each cue
     is pulled towards no effect by `ridge`, in units of its spread between options.
     """
+    draws = np.random.default_rng(0).exponential(size=(BAGS, len(weights)))
+    return np.mean([_choice(cues, qualities, weights * x, ridge, signs) for x in draws], 0)
+
+
+def _choice(
+    cues: Array, qualities: Array, weights: Array, ridge: float, signs: Sequence[int]
+) -> Array:
     offered, weights = ~np.isnan(qualities), weights / weights.sum()
     middle = (cues * offered[..., None]).sum(1, keepdims=True) / offered.sum(1)[:, None, None]
     spread = np.sqrt(weights @ np.square((cues - middle) * offered[..., None]).mean(1)) + 1e-9

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuseg.base.arrays import Array
 from gpuseg.methods.hybrid.calibration import Table, weigh, weights
-from gpuseg.methods.hybrid.merges import AMPLE_CELLS, PairCues
+from gpuseg.methods.hybrid.merges import AMPLE_CELLS, FULL_SAMPLE, PairCues
 
 STRONGEST = 3  # merges that show how far apart an image's classes are
 CEILING = 10  # on their evidence: glaring classes do not make plain ones doubtful
@@ -32,6 +32,7 @@ class ThresholdCues(NamedTuple):
     strongest: Array  # the mean evidence of the STRONGEST merges
     sharpness: Array  # and their mean sharpness
     classes: Array  # the log of their number before the merge
+    surplus: Array  # the log of the cells, beyond FULL_SAMPLE: they make chance classes look real
     grey: bool
 
 
@@ -120,6 +121,7 @@ def margins(history: History, evidence_weights: Array, threshold_weights: Array)
         strongest.clip(max=CEILING),
         sharpness,
         np.log(history.counts),
+        np.log(np.maximum(history.cells / FULL_SAMPLE, 1)),
         history.grey,
     )
     return evidence - sum(w * cue for w, cue in zip(threshold_weights, cues, strict=True))
