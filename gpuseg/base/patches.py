@@ -1,7 +1,7 @@
 """Where to sample an image: evenly, at random, and where its pixels are valid."""
 
 from itertools import compress
-from math import gcd, isqrt
+from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -69,17 +69,10 @@ def find_patches(
     return [(window, pixels) for _, window, pixels in sorted(found, key=lambda one: one[0])]
 
 
-def widened(window: Window, shape: tuple[int, ...], side: int, margin: int) -> Window:
-    """Of patches that cover an image, the one that holds the middle of a window.
-
-    They have `side` pixels and a `margin`, and overlap or leave gaps only to fit the image.
-    """
-    pitch, starts = side + 2 * margin, []
-    for first, last, length in zip(window[:2], window[2:], shape, strict=False):
-        count = max(1, round((length - 2 * margin) / side))
-        start = (first + last) * count // (2 * length) * max(0, length - pitch) // max(1, count - 1)
-        starts.append(start - start % gcd(side, margin))
-    return _patch_at(shape, starts[0], starts[1], pitch)
+def widened(window: Window, shape: tuple[int, ...], pitch: int, align: int) -> Window:
+    """A patch of `pitch` pixels round the middle of a window, within an image of this `shape`."""
+    top, left = ((first + last - pitch) // 2 for first, last in (window[::2], window[1::2]))
+    return _patch_at(shape, top - top % align, left - left % align, pitch)
 
 
 def _try(

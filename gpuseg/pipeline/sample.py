@@ -189,13 +189,15 @@ def _at_random(
 def _around(
     sources: Sequence[Source], side: int, margin: int, total: int, places: Iterable[Place]
 ) -> list[tuple[Place, Pixels]]:
-    """Up to `total` different patches round the first of the `places`, in scene order."""
-    chosen, found = set[Place](), list[tuple[Place, Pixels]]()
+    """Up to `total` patches round the first of the `places` that lie apart, in scene order."""
+    chosen, found = dict[tuple[int, ...], Place](), list[tuple[Place, Pixels]]()
     for image, window in places:
-        chosen.add(Place(image, widened(window, sources[image].shape, side, margin)))
+        wide = widened(window, sources[image].shape, side + 2 * margin, gcd(side, margin))
+        square = image, *(round(start / side) for start in wide[:2])
+        chosen.setdefault(square, Place(image, wide))
         if len(chosen) == total:
             break
-    for image, group in groupby(sorted(chosen), lambda place: place.image):
+    for image, group in groupby(map(chosen.__getitem__, sorted(chosen)), lambda one: one.image):
         own = list(group)
         found += zip(own, sources[image].read_many([one.window for one in own]), strict=True)
     return found
