@@ -22,7 +22,7 @@ from gpuseg.methods.hybrid.projection import Blocks
 from gpuseg.methods.hybrid.surround import MAX_SURROUNDS, Surround
 
 PATCH, GRID = 64, 16  # a large image is surveyed by GRID x GRID patches of PATCH pixels a side
-WIDE_CELLS, WIDE_GRID = 16, 7  # textures need room, so they are learned from wider ones among those
+WIDE_CELLS, WIDE_GRID = 16, 8  # textures need room, so they are learned from wider ones among those
 SPARSE = 0.5  # the share of a sample that has to be left when the surround is set aside
 LARGEST_SAMPLE = 4096  # pixels a side, without margins: at a coarse scale there are fewer patches
 
