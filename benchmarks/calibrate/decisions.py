@@ -25,13 +25,14 @@ CELLS = {1: SMALL_CELLS.name, 2: LARGE_CELLS.name}  # by their level's index
 # and minerals, as they are small.
 PIXEL_QUALITY, LEVEL_QUALITY = np.array([[0.5, 0.5], [0.7, 0.3]])
 REACH = 0.1  # an image teaches a level less by e for each so much that another level is better
-BONUSES = 0.02, -0.025, 0  # pixel classes hardly move with the seed; small cells are slow
-LUMPED = 0.05  # and more over a patchwork in one class, which is useless whatever it scores
+# By level. Pixel classes hardly move with the seed, and a patchwork in one texture class is useless
+# whatever it scores. Small cells move most.
+BONUSES = 0.07, -0.025, 0
 OWN_KIND = 0.2  # for calling textures what their set's are, which settles the many near ties
 # The weight, for patchworks, of images that would not get this far. Real fields more often do.
 UNSENT, UNSENT_FIELDS = 0.05, 0.15
-EVEN_WEIGHTS = {True: 8, False: 0.2}  # by whether a scale is asked for: few images are one texture
-SEVERAL_SIGNS = SeveralCues(0, 1, 1, 1, 0, -1)
+EVEN_WEIGHT = 8  # for whether there are several textures
+SEVERAL_SIGNS = SeveralCues(0, 1, 1, 1, 0, 1)
 MERGE_RIDGES = 2e-3, 2e-4  # for each kind of textures
 COUNT_RIDGE, LEVEL_RIDGE, SEVERAL_RIDGE, RIDGE = 1e-4, 1e-4, 5e-4, 2e-5
 
@@ -109,16 +110,13 @@ def _textures(records: list[Record], shares: Array, index: int, orders: Table) -
     [drift] = regression.which(cues, outcome, shares, RIDGE)
     table[f"{name} drift"] = _named(DriftCues, drift)
 
-    cues = np.array(
-        [SeveralCues.of(one.cues._replace(asked=x), order) for x in EVEN_WEIGHTS for one in firsts]
-    )
+    cues = np.array([SeveralCues.of(one.cues, order) for one in firsts])
     found = [
         [one.qualities[-1, 0], _quality(*_merges(record, index, table))]
         for one, record in zip(firsts, records, strict=True)
     ]
-    even = [record.set == EVEN for record in records]
-    shares = np.hstack([shares * np.where(even, weight, 1) for weight in EVEN_WEIGHTS.values()])
-    [several] = regression.which(cues, np.array(2 * found), shares, SEVERAL_RIDGE, SEVERAL_SIGNS)
+    shares = shares * [EVEN_WEIGHT if record.set == EVEN else 1 for record in records]
+    [several] = regression.which(cues, np.array(found), shares, SEVERAL_RIDGE, SEVERAL_SIGNS)
     return table | {f"{name} several": _named(SeveralCues, several)}
 
 
@@ -131,7 +129,6 @@ def _levels(records: Sequence[Record], shares: Array, table: Table) -> Table:
 
     cues = np.array([_patchwork(record, index, table) for index in CELLS for record in records])
     qualities = np.vstack([qualities[:, [index, 0]] for index in CELLS])
-    qualities[:, 1] += LUMPED
     sent = special.softmax([_odds(record, levels) for record in records], 1)[:, 1:].T
     sent += [UNSENT_FIELDS if record.set in FIELDS else UNSENT for record in records]
     [found] = regression.which(cues, qualities, (sent * shares).ravel(), RIDGE, (0, 1, 1))

@@ -7,7 +7,7 @@ import numpy as np
 from gpuseg.base.arrays import Array
 
 STEPS = 12  # of Lloyd's algorithm at most; EM finishes the work
-SETTLED = 0.02  # Lloyd's steps end when no more than this share of the least class moves
+SETTLED = 0.003  # Lloyd's steps end when no more than this share of the least class moves
 TRIALS = 3  # points drawn for each seed
 
 

@@ -41,7 +41,7 @@ class LevelCues(NamedTuple):
 
 def measure(scene: Scene) -> LevelCues:
     """The cues of a scene, from its large cells and from some of its pixels."""
-    squares = _squares(scene.cells(max(scene.scale, CELL))[0])
+    squares = _squares(*scene.cells(max(scene.scale, CELL)))
     means = squares.mean((1, 2))
     deviations = squares - means[:, None, None]
     within = np.einsum("pijn,pijn->pn", deviations, deviations) / (2 * CELL) ** 2
@@ -95,11 +95,17 @@ def _contrasts(squares: Array) -> Array:
     return np.stack(found, 1)
 
 
-def _squares(grid: CellGrid) -> Array:
-    """The first planes (P, 16, 16, n) of some of the fullest blocks of cells, in host memory."""
+def _squares(grid: CellGrid, blocks: projection.Blocks) -> Array:
+    """The first planes (P, 16, 16, n) of some of the fullest blocks of cells, in host memory.
+
+    They range evenly from the calmest to the busiest, which steadies the cues.
+    """
     pyramid, fullness = grid.pyramid, holes.quad_sums(grid.known.astype(np.uint8))
     backend, site = pyramid.backend, pyramid.scale // CELL
-    places = np.random.default_rng(0).permutation(np.flatnonzero(fullness == fullness.max()))
+    places = np.flatnonzero(fullness == fullness.max())
+    energies = blocks.features[: -2 * len(pyramid.at(1))].sum(0).take(places)
+    count = min(len(places), MAX_BLOCKS)
+    places = places[energies.argsort()[(2 * np.arange(count) + 1) * len(places) // (2 * count)]]
     squares = holes.blocks(grid.sample.inner(pyramid.at(site)[:3], site), 2 * CELL)
     squares = squares.transpose(2, 3, 4, 0, 1).reshape(*squares.shape[2:], -1)
-    return backend.download(squares.take(backend.upload(places[:MAX_BLOCKS]), 3)).astype(np.float32)
+    return backend.download(squares.take(backend.upload(places), 3)).astype(np.float32)

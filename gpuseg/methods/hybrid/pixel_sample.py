@@ -14,7 +14,7 @@ from gpuseg.methods.hybrid.pixel_classes import PixelClasses, denoised, full_ran
 from gpuseg.methods.hybrid.scene import Scene
 
 LAG = 4  # pixels this far apart mostly share a class, and little of their noise
-CANDIDATES, POINTS = 1 << 16, 6000  # pixels that are looked at, and those drawn from them
+CANDIDATES, POINTS = 1 << 16, 12000  # pixels that are looked at, and those drawn from them
 BINS = (64, 64, 32, 16, 9)  # along each of 1 to 5 axes, by which rare colours are drawn more often
 WHITENING = 0.75  # how far colours are scaled by their steps at LAG: fully would overrate noise
 MIN_VARIANCE = 1e-3  # no mix of planes is taken to vary less than this share of the most

@@ -10,6 +10,7 @@ from gpuseg.methods.hybrid.merges import AMPLE_CELLS, FULL_SAMPLE, PairCues
 
 STRONGEST = 3  # merges that show how far apart an image's classes are
 CEILING = 10  # on their evidence: glaring classes do not make plain ones doubtful
+UNASKED = 5  # log odds of several textures, where the image's own cues spoke for textures
 DETAIL = 4  # steps of evidence to one of the `detail` setting
 KINDS = STEADY, DRIFTING = "steady", "drifting"  # of textures: as in a mosaic, or as in nature
 
@@ -20,9 +21,11 @@ class History(NamedTuple):
     cues: Array  # (n, d): `PairCues`, or NaN for no merge
     counts: Array  # (n,): the classes before each
     cells: int
+    sampled: bool  # whether they lie in patches, which cut regions short
     grey: bool
-    fine_growth: float  # as in `LevelCues`
-    asked: bool  # whether a scale was given, or the image's own cues spoke for textures
+    fine_growth: float  # as in `LevelCues`, like the next
+    persistence: float
+    asked: bool  # whether a scale was given
 
 
 class ThresholdCues(NamedTuple):
@@ -33,6 +36,7 @@ class ThresholdCues(NamedTuple):
     sharpness: Array  # and their mean sharpness
     classes: Array  # the log of their number before the merge
     surplus: Array  # the log of the cells, beyond FULL_SAMPLE: they make chance classes look real
+    sampled: bool
     grey: bool
 
 
@@ -44,13 +48,14 @@ class SeveralCues(NamedTuple):
     distance: Array
     sharpness: Array
     cells: float  # the log of their number, up to AMPLE_CELLS
-    asked: float
+    persistence: float
 
     @classmethod
     def of(cls, history: History, order: Array) -> Self:
         best = history.cues[(history.cues @ order).argmax()]
         pair, cells = PairCues(*best), np.log(min(history.cells, AMPLE_CELLS))
-        return cls(1, best @ order, pair.distance, pair.sharpness, cells, history.asked)
+        strongest = best @ order, pair.distance, pair.sharpness
+        return cls(1, *strongest, cells, history.persistence)
 
 
 class DriftCues(NamedTuple):
@@ -75,7 +80,7 @@ class DriftCues(NamedTuple):
 
 def several(history: History, level: str, table: Table) -> float:
     """The log odds of more than one texture, from merges in the steady order."""
-    return _judged(SeveralCues, "several", history, level, table)
+    return _judged(SeveralCues, "several", history, level, table) + UNASKED * (not history.asked)
 
 
 def drifts(history: History, level: str, table: Table) -> bool:
@@ -122,6 +127,7 @@ def margins(history: History, evidence_weights: Array, threshold_weights: Array)
         sharpness,
         np.log(history.counts),
         np.log(np.maximum(history.cells / FULL_SAMPLE, 1)),
+        history.sampled,
         history.grey,
     )
     return evidence - sum(w * cue for w, cue in zip(threshold_weights, cues, strict=True))

@@ -77,8 +77,10 @@ class TextureFit:
         history = History(
             *_merges(steps),
             int(grid.known.sum()),
+            bool(grid.sample.side),
             bool(cues.grey),
             cues.fine_growth,
+            cues.persistence,
             bool(scene.asked),
         )
         several = stopping.several(history, recipe.name, calibration.table())
