@@ -14,7 +14,7 @@ from unittest.mock import patch
 import numpy as np
 
 import gpuseg
-from benchmarks.inputs import N_CLASSES, disc
+from benchmarks.inputs import N_CLASSES, disc, many_bands
 from gpuseg import backends
 from gpuseg.base.arrays import Array
 
@@ -60,12 +60,14 @@ def workloads(image: Array, backend: str) -> dict[str, Callable[[], Any]]:
         for name, model in models.items()
     }
     mask, rough = target.upload(disc(side)), target.upload(roughened(corner))
+    spotted = target.upload(many_bands(corner, 4))
     return {
         **predicts,
         "crf": partial(gpuseg.segment, image, method="crf", backend=backend),
         "hybrid `predict`, masked": partial(predicts["hybrid `predict`"], mask=mask),
         **{f"{name} `fit`": work for name, work in fits.items()},
         "hints `confidence`": partial(models["hints"].confidence, image, backend=backend),
+        "`segment`, with clutter": partial(gpuseg.segment, spotted, scale=1, backend=backend),
         "`segment`, with a surround": partial(gpuseg.segment, rough, backend=backend),
     }
 

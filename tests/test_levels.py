@@ -33,6 +33,56 @@ def test_fields_and_phases_get_pixel_classes(make):
     assert np.mean(scores) > 0.85
 
 
+def test_wide_fields_among_woods_get_pixel_classes():
+    assert all(gpuseg.fit(generated.countryside(seed).image).scale == 1 for seed in SEEDS)
+
+
+def village(seed=0):
+    """Two covers in six bands, and a disc of one of them with roofs that show in the first band."""
+    rng = np.random.default_rng(seed)
+    cover = scenes.regions((400, 400), 2, 30, seed) - 1
+    inside = np.hypot(*(np.indices(cover.shape) - 150)) < 45
+    cover[inside] = 0
+    image = rng.uniform(500, 2500, (2, 6))[cover] + rng.normal(0, 12, (*cover.shape, 6))
+    image[:, :, 0] += inside * (rng.random(cover.shape) < 0.25) * rng.normal(0, 250, cover.shape)
+    return Case(image.astype(np.float32), np.where(inside, 2, cover))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("wanted", [None, 3])
+def test_a_village_with_the_colour_of_its_ground_is_a_class(seed, wanted):
+    image, truth = village(seed)
+    labels = gpuseg.segment(image, wanted, scale=1)
+    own = labels == labels[150, 150]
+    assert (own & (truth == 2)).sum() > 0.8 * (own | (truth == 2)).sum()
+    assert labels.max() == 3
+
+
+def test_the_edges_of_fields_are_no_clutter():
+    image, truth = village()
+    assert score(gpuseg.segment(image[200:], scale=1), truth[200:] + 1).accuracy > 0.999
+
+
+@pytest.mark.unchecked
+def test_clutter_is_the_same_for_any_tiling_and_backend_and_is_saved(backend, tmp_path):
+    image = village().image[50:301, 40:283]
+    valid = np.hypot(*(np.indices(image.shape[:2]) - 70)) > 15
+    model = gpuseg.fit(image, scale=1, mask=valid, backend=backend.name)
+    assert model.labeller.classifier.classes.clutter
+    model.save(tmp_path / "model")
+    labels = gpuseg.segment(image, scale=1, mask=valid, backend="numpy")
+    for tile in (56, 1024):
+        found = gpuseg.Model.load(tmp_path / "model").predict(
+            image, mask=valid, tile=tile, backend=backend.name
+        )
+        np.testing.assert_array_equal(found, labels)
+
+
+def test_denoising_reaches_further_as_the_noise_grows():
+    models = (gpuseg.fit(grains(sigma=sigma).image, scale=1) for sigma in (2, 10, 40))
+    assert [len(model.labeller.classifier.classes.passes) for model in models] == [2, 3, 4]
+
+
 def test_pixel_classes_are_exact_at_boundaries():
     image, truth = grains()
     labels = gpuseg.segment(image)
@@ -40,10 +90,7 @@ def test_pixel_classes_are_exact_at_boundaries():
     assert score(labels, truth + 1).accuracy > 0.995
 
 
-@pytest.mark.parametrize(
-    "seed",
-    [0, 1, pytest.param(2, marks=pytest.mark.xfail(strict=True, reason="it finds a fourth"))],
-)
+@pytest.mark.parametrize("seed", range(6))
 def test_blurred_edges_and_uneven_light_add_no_pixel_class(seed):
     image, truth = grains(seed, blur=1.2)
     labels = gpuseg.segment(image * np.linspace(0.8, 1, 320))
@@ -123,3 +170,14 @@ def test_a_mosaic_that_is_fitted_on_patches_scores_as_it_does_whole():
         for some in (cases, [variants.tiled(case, True) for case in cases])
     )
     assert tiled > whole - 0.01
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_texture_on_one_percent_of_a_large_scene_is_a_class(seed):
+    image, truth = scenes.mosaic((2048, 2048), [1, 3], 12, rng=seed)
+    top, left = np.random.default_rng(seed).integers(1800, size=2)
+    patch = np.s_[top : top + 205, left : left + 205]
+    image[patch], truth[patch] = scenes.texture(8, (205, 205)), 9
+    labels = gpuseg.segment(image, rng=seed)
+    own = labels == labels[top + 100, left + 100]
+    assert (own & (truth == 9)).sum() > 0.9 * (own | (truth == 9)).sum()

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from gpuseg import backends
 from gpuseg.base.operands.levels import TOP_LEVEL
-from gpuseg.base.patches import draw_patches, grid_shape
+from gpuseg.base.patches import Place, draw_patches, grid_shape
 from gpuseg.base.sources import Pixels
 from gpuseg.base.threads import ordered_map, serial_blas
 from gpuseg.base.windows import Window, cover, probes
@@ -140,6 +140,16 @@ def test_a_small_image_is_sampled_whole_and_a_large_one_by_patches():
     assert large.inner(large.tile.levels, 1).shape == (2, 4 * 32, 4 * 32)
     assert_array_equal(draw((1500, 1500)).tile.levels, large.tile.levels)
     assert (draw((1500, 1500), 1).tile.levels != large.tile.levels).any()
+
+
+def test_wide_patches_lie_round_the_first_places_that_are_apart():
+    sampler = ImageSampler([as_source(coordinates((1500, 1500)))] * 2, 0, NUMPY)
+    corners = [(1, 600, 600), (1, 608, 600), (0, 0, 1420), (0, 900, 300)]
+    places = [Place(image, Window(y, x, y + 80, x + 80)) for image, y, x in corners]
+    sample = sampler.draw(128, 8, 2, 16, np.eye(2, dtype=np.int32) << 11, around=iter(places))
+    starts = [(image, *window[:2]) for image, window in sample.places]
+    assert starts == [(0, 0, 1356), (0, 864, 264), (1, 568, 568)]
+    assert sample.tile.levels.shape == (2, 3 * 144, 144)
 
 
 def test_a_tile_that_runs_out_of_memory_is_split_until_it_fits():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gpuseg.backends.numpy import pixels
-from gpuseg.base.operands.pixels import MAX_STEP, TOP_COLOUR, Centres, Pass
+from gpuseg.base.operands.pixels import MAX_AXES, MAX_STEP, TOP_COLOUR, TOP_PEAK, Centres, Pass
 
 AROUND = [step for step in product((-1, 0, 1), repeat=2) if any(step)]
 
@@ -51,6 +51,7 @@ def plain_denoise(planes, rule):
         ((3, 9, 24), 1, TOP_COLOUR),
         ((4, 18, 16), 4, TOP_COLOUR),
         ((2, 9, 32), 3, 200),
+        ((MAX_AXES, 20, 9), 2, TOP_COLOUR),
     ],
 )
 def test_denoise(backend, monkeypatch, shape, step, top, sharpen):
@@ -62,16 +63,28 @@ def test_denoise(backend, monkeypatch, shape, step, top, sharpen):
         np.testing.assert_array_equal(backend.download(found), plain_denoise(planes, rule))
 
 
-@pytest.mark.parametrize("reach", [0, 4 * TOP_COLOUR])
-def test_denoise_has_room_for_the_extreme_colours(backend, reach):
-    planes = np.repeat(colours((1, 12, 16), 1) * TOP_COLOUR, 4, 0)
+@pytest.mark.parametrize("depth", [4, MAX_AXES])
+@pytest.mark.parametrize("far", [False, True])
+def test_denoise_has_room_for_the_extreme_colours(backend, depth, far):
+    planes, reach = np.repeat(colours((1, 12, 16), 1) * TOP_COLOUR, depth, 0), far * depth * 4095
     planes[:, :5, :10], planes[:, 2, 2], planes[:, :5, 5:10], planes[:, 2, 7] = 0, 4095, 4095, 0
     rule = Pass(1, reach, reach, True)
     found = backend.pixels.denoise(backend.upload(planes), rule)
     np.testing.assert_array_equal(backend.download(found), plain_denoise(planes, rule))
 
 
-@pytest.mark.parametrize("depth", [1, 2, 3, 4])
+@pytest.mark.parametrize("shape", [(1, 1), (2, 9), (17, 70)])
+@pytest.mark.parametrize(("top", "gain"), [(9, 1), (60, 37), (TOP_COLOUR, 1), (3, TOP_PEAK)])
+def test_peaks(backend, shape, top, gain):
+    plane, expected = colours(shape, top), np.empty(shape, int)
+    for y, x in np.ndindex(shape):
+        ends = [clamped(plane, y + a, x + b) + clamped(plane, y - a, x - b) for a, b in AROUND]
+        expected[y, x] = min(TOP_PEAK, gain * np.abs(2 * int(plane[y, x]) - np.array(ends)).min())
+    found = backend.pixels.peaks(backend.upload(plane), gain)
+    np.testing.assert_array_equal(backend.download(found), expected)
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3, 4, MAX_AXES])
 @pytest.mark.parametrize(("count", "top"), [(1, 9), (2, 3), (7, 3), (12, TOP_COLOUR), (255, 99)])
 @pytest.mark.parametrize("shape", [(9, 13), (8, 16)])
 def test_nearest_takes_the_first_of_the_closest_centres(

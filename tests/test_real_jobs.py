@@ -8,6 +8,10 @@ from label_files import read_labels, read_table
 import gpuseg
 from gpuseg.cli import main
 
+# Places in the Sentinel-2 scene, model-labelled from a picture of it.
+VILLAGE, FOREST = np.s_[195:220, 85:105], np.s_[135:160, 12:35]
+FIELD, CREEK = np.s_[245:265, 190:215], np.s_[368:374, 295:310]
+
 
 def run(*words):
     assert main([*map(str, words), "-q"]) == 0
@@ -34,3 +38,14 @@ def test_raleigh_goes_from_training_polygons_to_named_areas(shared, tmp_path):
     assert len(rows) == 7 and min(rows, key=lambda name: float(rows[name]["mean_50"])) == "water"
     labelled = np.count_nonzero(read_labels(tmp_path / "cover.tif"))
     assert sum(float(row["area_m2"]) for row in rows.values()) == pytest.approx(labelled * 28.5**2)
+
+
+@pytest.mark.parametrize("wanted", [None, 12])
+def test_sentinel_2_keeps_village_forest_field_and_creek_apart(shared, wanted):
+    labels = gpuseg.segment(
+        gpuseg.open(sorted((shared / "scenes/sentinel2").glob("*.jp2"))), wanted
+    )
+    spots = VILLAGE, FOREST, FIELD, CREEK
+    found = [np.bincount(labels[spot].ravel()).argmax() for spot in spots]
+    assert len(set(found)) == len(spots)
+    assert np.mean(labels == found[0]) < 0.05

@@ -25,9 +25,9 @@ CELLS = {1: SMALL_CELLS.name, 2: LARGE_CELLS.name}  # by their level's index
 # and minerals, as they are small.
 PIXEL_QUALITY, LEVEL_QUALITY = np.array([[0.5, 0.5], [0.7, 0.3]])
 REACH = 0.1  # an image teaches a level less by e for each so much that another level is better
-# By level. Pixel classes hardly move with the seed, and a patchwork in one texture class is useless
-# whatever it scores. Small cells move most.
-BONUSES = 0.07, -0.025, 0
+# Pixel classes hardly move with the seed, and a patchwork in one texture class is useless whatever
+# it scores.
+PIXEL_BONUS = 0.07
 OWN_KIND = 0.2  # for calling textures what their set's are, which settles the many near ties
 # The weight, for patchworks, of images that would not get this far. Real fields more often do.
 UNSENT, UNSENT_FIELDS = 0.05, 0.15
@@ -122,7 +122,7 @@ def _textures(records: list[Record], shares: Array, index: int, orders: Table) -
 
 def _levels(records: Sequence[Record], shares: Array, table: Table) -> Table:
     qualities = np.array([outcomes(record, table) @ LEVEL_QUALITY for record in records])
-    qualities += BONUSES
+    qualities[:, 0] += PIXEL_BONUS
     cues = np.array([record.cues for record in records])
     found = regression.which(cues, qualities, shares, LEVEL_RIDGE)
     levels = {f"{name} level": _named(LevelCues, found[i - 1]) for i, name in CELLS.items()}

@@ -35,6 +35,6 @@ class Clutter(NamedTuple):
 
 
 def density(plane: Array, gain: int, backend: Backend) -> Array:
-    """The mean (h / 2, w / 2) of nearby peaks. They are capped, so one bright roof is no village."""
+    """The mean (h / 2, w / 2) of nearby peaks. They are capped: one bright roof is no village."""
     peaks = planes.shrunk(backend.pixels.peaks(plane, gain)[None], 2, backend)
     return backend.linear.blur(peaks, TAPS, None)[0]
