@@ -15,13 +15,12 @@ from unittest.mock import patch
 
 import numpy as np
 from scipy import ndimage
-from scipy.optimize import linear_sum_assignment
 from skimage import color, feature
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
 
 import gpuseg
-from benchmarks import labelled, markdown
+from benchmarks import errors, labelled, markdown
 from gpuseg import scenes
 from gpuseg.base.arrays import Array
 from gpuseg.methods.hints import fit, levels, weights
@@ -159,26 +158,24 @@ def _seconds(work: Callable[[], object]) -> Array:
 
 
 def confidence(args: argparse.Namespace) -> None:
-    """The share of the errors that lies in the least sure tenth of each image's pixels."""
-    print(markdown.table(["set", "method", "errors, %", "in the tenth, mean of images", "of all"]))
+    """The share of the errors that lies in the least sure tenth of the pixels."""
+    print(markdown.table(["set", "method", "errors, %", *errors.MEASURES]))
     for name in args.sets or ["prague"]:
         cases = hinted_cases(args.data, name, args.seed, args.strokes)
         for method in ("hybrid", "mrf-em", "hints"):
-            caught, errors, pixels = np.transpose([_doubted(method, *case) for case in cases])
-            shares = errors / pixels, caught / errors.clip(1), caught.sum() / errors.sum()
-            print(markdown.row([name, method, *(f"{100 * np.mean(one):.1f}" for one in shares)]))
+            doubts, wrong = zip(*(_doubted(method, *case) for case in cases), strict=True)
+            shares = np.mean([one.mean() for one in wrong]), *errors.caught(doubts, wrong)
+            print(markdown.row([name, method, *(f"{100 * one:.1f}" for one in shares)]))
 
 
-def _doubted(method: str, image: Array, truth: Array, hints: Array) -> tuple[int, int, int]:
-    """The errors among the least sure tenth, all the errors, and the pixels with a truth."""
+def _doubted(method: str, image: Array, truth: Array, hints: Array) -> tuple[Array, Array]:
+    """The doubt in each pixel that has a truth, and whether it is wrong."""
     count = len(np.unique(hints)) - 1
     options = {"hints": {"hints": hints}, "mrf-em": {"method": method, "n_classes": count}}
     model, known = gpuseg.fit(image, **options.get(method, {})), truth != labelled.UNLABELLED
-    labels, sure = model.predict(image)[known], model.confidence(image)[known]
-    overlaps = np.histogram2d(labels, truth[known], np.arange(257))[0]
-    wrong = linear_sum_assignment(overlaps, maximize=True)[1][labels] != truth[known]
-    order = np.argsort(sure + np.random.default_rng(0).random(len(sure)))  # ties fall at random
-    return wrong[order[: len(order) // 10]].sum(), wrong.sum(), len(wrong)
+    sure = model.confidence(image)[known]
+    ties = np.random.default_rng(0).random(len(sure))  # fall at random
+    return ties - sure, errors.wrong(model.predict(image)[known], truth[known])
 
 
 def main(argv: list[str] | None = None) -> None:

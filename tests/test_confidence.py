@@ -62,6 +62,28 @@ def test_tiles_change_nothing(kind):
     assert not sure[~mask].any()
 
 
+@pytest.mark.parametrize("kind", ["textures", "small cells", "mrf-em"])
+def test_tiles_change_nothing_where_the_image_is_longer_than_the_cues_reach(kind):
+    truth = scenes.regions((64, 1400), 3, 14, rng=2)
+    image, mask = noisy(COLOURS[truth], 12), scenes.regions(truth.shape, 5, 40) > 1
+    whole, tiled = (
+        fitted(kind).confidence(image, mask=mask, tile=tile, force=True) for tile in (2048, 200)
+    )
+    assert_array_equal(tiled, whole)
+
+
+@pytest.mark.parametrize("method", ["hybrid", "mrf-em"])
+def test_a_region_that_was_joined_to_a_larger_class_is_doubted(method):
+    truth = np.ones((256, 512), int)
+    truth[:, 384:], truth[80:176, :96] = 3, 2
+    colours = np.array([(0, 0, 0), (100, 90, 80), (104, 94, 84), (190, 160, 150)])
+    image = noisy(colours[truth], 10)
+    model = gpuseg.fit(image, 2, method=method, scale=8)
+    labels, sure = model.predict(image), model.confidence(image)
+    assert len(np.unique(labels[:, :360])) == 1
+    assert np.median(sure[104:152, :72]) < sure[104:152, 200:272].min()
+
+
 @pytest.mark.unchecked
 @every_kind
 def test_both_backends_agree(cuda, kind):

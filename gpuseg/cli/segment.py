@@ -147,7 +147,7 @@ class _Run:
             image = as_source(opened) if model else without_empty_bands(as_source(opened))
             if model is None and isinstance(options["method"], Fittable):
                 request = as_request(args.n_classes, args.scale, options["rng"], args.backend)
-                model = fit_model([image], options["method"], request, shares=False)
+                model = fit_model([image], options["method"], request, bool(outputs.confidence))
             labelled: list[int] = []  # pixels, tile by tile
             if model:
                 labels: Any = _counted(self._stream(model, image), labelled)

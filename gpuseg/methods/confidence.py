@@ -27,19 +27,12 @@ def likeness(features: Array, classes: Gaussians, backend: Backend) -> Array:
     return SURE - backend.gaussians.class_costs(features, plain).min(0)
 
 
-def in_labels(believed: Array, alike: Array, labels: Array, backend: Backend) -> Array:
-    """Each pixel's confidence in its label, from the sites' beliefs and likeness.
-
-    `labels` count from 0, and `believed` (K, h, w) has a plane for each.
-    """
-    scores = believed * alike // CERTAIN
-    if scores.shape[1:] == labels.shape:
-        return backend.xp.take_along_axis(scores, labels[None], 0)[0].astype(np.uint8)
-    return backend.scores.of_labels(scores, labels).astype(np.uint8)
+def table_squares() -> Array:
+    """The squared deviations that each entry of a `Gaussians`' table stands for."""
+    return np.arange(TABLE_SIZE) * (1 << TABLE_SHIFT) / RESIDUAL_UNIT**2
 
 
 @cache
 def _unlikeness(dimensions: int) -> Array:
-    squares = np.arange(TABLE_SIZE) * (1 << TABLE_SHIFT) / RESIDUAL_UNIT**2
-    odds = np.square(np.square(squares / (HALF_ALIKE * (dimensions + 2))))
+    odds = np.square(np.square(table_squares() / (HALF_ALIKE * (dimensions + 2))))
     return np.rint(SURE * odds / (1 + odds)).astype(np.int16)

@@ -19,6 +19,7 @@ from gpuseg.base.stacks import axes_of, planes_of
 from gpuseg.base.streams import LabelStream, StackStream, Stream
 from gpuseg.io.array_stacks import PlaneAxis
 from gpuseg.io.inputs import as_source, path_of
+from gpuseg.methods import doubt
 from gpuseg.model.labelling import label, like_image
 from gpuseg.model.provenance import Provenance, check_reading
 from gpuseg.pipeline import adaptors, suitability, tiles
@@ -170,7 +171,8 @@ class Model:
 
     def _as_confidence(self) -> Self:
         classifier = adaptors.Confidence(self.labeller.classifier)
-        return replace(self, labeller=replace(self.labeller, classifier=classifier))
+        reach = doubt.reach(self.scale) if self.has_textures and self.method != "hints" else 0
+        return replace(self, labeller=replace(self.labeller, classifier=classifier, reach=reach))
 
     def stream(
         self,

@@ -29,12 +29,12 @@ class Labeller:
 
     classifier: Classifier
     value_map: ValueMap
+    reach: int = 0  # pixels beyond the classifier's halo that the result depends on too
 
     def context(self, window: Window, shape: tuple[int, int]) -> Window:
         """The pixels that the labels of `window` depend on."""
-        return window.grown(
-            self.classifier.halo + self.value_map.halo, self.classifier.align, shape
-        )
+        halo = self.classifier.halo + self.value_map.halo + self.reach
+        return window.grown(halo, self.classifier.align, shape)
 
     def plan(self, source: Source, tile: int | None, backend: Backend) -> list[Window]:
         """The tiles to label an image in."""

@@ -103,7 +103,7 @@ class HintsClassifier(Classifier):
         labels += 1
         return labels
 
-    def confidence(self, tile: Tile, backend: Backend) -> Array:
+    def confidence(self, tile: Tile, backend: Backend, areas: tuple[float, ...] = ()) -> Array:
         pyramid = features.pyramid_of(tile, self.mixing, self.cell, backend)
         levels = self._projected(pyramid)
         colours = features.colours(pyramid.at(1), self.cell, self.noise, backend)

@@ -7,12 +7,11 @@ from gpuseg.base.arrays import Array
 from gpuseg.base.operands.claims import Claims
 from gpuseg.base.operands.levels import TOP_LEVEL
 from gpuseg.base.operands.linear import MIX_SHIFT
-from gpuseg.methods import confidence
+from gpuseg.methods import confidence, doubt
 from gpuseg.methods.base import Tile
 from gpuseg.methods.confidence import SURE
 from gpuseg.methods.hybrid import features
 from gpuseg.methods.hybrid.pixel_classes import PixelClasses, coloured, denoised
-from gpuseg.methods.hybrid.smoothing import RADIUS
 from gpuseg.methods.hybrid.texture_classes import TextureClasses
 
 GAIN = 3  # of the cells' costs, which are tempered for smoothing
@@ -20,26 +19,29 @@ CLAIMED = 80  # the least confidence in a pixel that has the flat colour of its 
 TAPS = np.array([1, 2, 1], np.int32)  # reach as far as the removal of specks
 RIVAL_GAPS = 1.5  # a rival counts as no further from a pixel than this times from its centre
 LONE_GAP = 0.25  # of the colours' range: how far a class with no rival is taken to be from one
+ODDS = doubt.Odds(-12.4, doubt.Cues(4.3, 1.2, -2.1, 5.0, 17.9, 15.5, 6.2, 17.0, 3.3))
 
 
 def of_textures(
-    fitted: TextureClasses, tile: Tile, mixing: Array, labels: Array, backend: Backend
+    fitted: TextureClasses,
+    tile: Tile,
+    mixing: Array,
+    labels: Array,
+    backend: Backend,
+    areas: tuple[float, ...] = (),
 ) -> Array:
-    """The belief of the cells round a pixel in its label, times their likeness to any class."""
+    """The sureness of a pixel's label, by the cells round it."""
     pyramid = features.Pyramid(tile, mixing, fitted.cell, fitted.octaves, backend)
     cells = features.cell_features(pyramid, fitted.projection)
     costs = backend.gaussians.class_costs(cells, fitted.classes)
-    near = around = backend.mean_field.blur(confidence.beliefs(costs, backend, GAIN), RADIUS)
-    for _ in range(fitted.smoothing.sweeps):  # so that this reaches no further than the labels
-        around = backend.mean_field.blur(around, RADIUS)
-    believed = (near + around) >> 1
-    only_claimed = ((0, fitted.n_classes - len(believed)), (0, 0), (0, 0))
     # The projection leaves out colours that did not vary in the fit, but the last stage has them.
     alike = backend.xp.minimum(
         confidence.likeness(cells, fitted.classes, backend),
         confidence.likeness(pyramid.at(fitted.cell), fitted.stages[-1].classes, backend),
     )
-    sure = confidence.in_labels(backend.xp.pad(believed, only_claimed), alike, labels, backend)
+    believed = confidence.beliefs(costs, backend, GAIN)
+    sites = doubt.Sites(cells, fitted.classes, believed, alike, areas, fitted.cell)
+    sure = doubt.sureness(sites, labels, tile.valid, ODDS, backend)
     for claims in (fitted.claims, fitted.flat_claims):
         claimed = _claimed(pyramid.at(1), labels, claims, backend)
         backend.xp.maximum(sure, claimed * np.uint8(CLAIMED), out=sure)

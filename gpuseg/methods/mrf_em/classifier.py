@@ -13,7 +13,7 @@ from gpuseg.base.arrays import Array
 from gpuseg.base.operands.gaussians import Gaussians
 from gpuseg.base.operands.linear import MIX_SHIFT
 from gpuseg.base.operands.mean_field import NAT
-from gpuseg.methods import class_models, confidence
+from gpuseg.methods import class_models, confidence, doubt
 from gpuseg.methods.base import Classifier, Tile, stored
 from gpuseg.methods.mrf_em.features import GAIN, MAX_COLOURS, Describer
 from gpuseg.methods.mrf_em.optimise import COST_UNIT, Optimiser
@@ -22,6 +22,7 @@ from gpuseg.methods.mrf_em.settings import Settings
 COST_GAIN = NAT // COST_UNIT
 MIX_SUM = GAIN << MIX_SHIFT  # of a plane's weights, signs apart
 PIXEL_HALO = 2  # sites: a pixel looks at the sites round it, and their energies at their neighbours
+ODDS = doubt.Odds(-7.2, doubt.Cues(1.8, 1.5, 2.7, 0.4, 39.5, 1.3, 6.2, 5.6, 0.1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,18 +59,15 @@ class MrfEmClassifier(Classifier):
         costs = self._optimiser.costs(features, self.classes, backend)
         return self._labels(costs, weights, tile.origin, backend)
 
-    def confidence(self, tile: Tile, backend: Backend) -> Array:
+    def confidence(self, tile: Tile, backend: Backend, areas: tuple[float, ...] = ()) -> Array:
         features, weights = self.describer.describe(tile, backend)
         optimiser = self._optimiser
         costs = optimiser.costs(features, self.classes, backend)
         labels = self._labels(costs, weights, tile.origin, backend).clip(1, None) - 1
         believed = confidence.beliefs(costs, backend, COST_GAIN)
-        if optimiser.settings.context:
-            believed = backend.linear.blur(believed, optimiser.context, weights)
-        for _ in range(optimiser.settings.sweeps):  # as far as the sweeps reach
-            believed = backend.mean_field.blur(believed, 2)
         alike = confidence.likeness(features, self.classes, backend)
-        return confidence.in_labels(believed, alike, labels, backend)
+        sites = doubt.Sites(features, self.classes, believed, alike, areas, self.scale)
+        return doubt.sureness(sites, labels, tile.valid, ODDS, backend)
 
     def _labels(
         self, costs: Array, weights: Array | None, corner: tuple[int, int], backend: Backend
