@@ -101,7 +101,9 @@ def cues(sites: Sites, labels: Array, valid: Array | None, backend: Backend) -> 
     raised, within = sites.features + MAX_FEATURE, []
     for k, share in enumerate(shares):
         centred = mean(raised, LOCAL, share) - MAX_FEATURE
-        drift = backend.gaussians.class_costs(centred, _drifts(sites.classes.take([k])))[0]
+        drift = backend.gaussians.class_costs(centred, _drifts(sites.classes.take(np.array([k]))))[
+            0
+        ]
         within.append(
             (mean(disbelief[k][None], WIDE, share), drift[None], mean(drift[None], FAR, share))
         )
