@@ -4,7 +4,7 @@ import threading
 import weakref
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from math import isqrt, prod
 from typing import Any
@@ -23,6 +23,8 @@ TILE_BYTES = 1 << 19  # a chunk of tiles is about this large, so that calls cost
 STRIP_BYTES = 1 << 21  # and a chunk of rows
 SHARED_BYTES = 1 << 25  # a read of more than this is decoded by several threads
 OVERLAP = 512  # how far the next window is expected to reach back into this one: two halos
+PLAIN_SIDE = 512  # plain tiles up to this size are read again sooner than they are cached
+PATCH_RUN = 4  # patches that a thread reads at a time
 WORKING_COPIES = 3  # of a chunk, while it is decoded
 
 
@@ -55,11 +57,16 @@ class ChunkedRaster(Raster):
 
     sequential = False  # whether a row can be decoded only after all those above it
     slow = False  # whether decoding takes far longer than reading the pixels back from a disk
+    plain = False  # whether its blocks hold the pixels as they are, so decoding only copies them
     exact_windows = True  # whether a pixel decodes the same whichever window it is asked for in
 
     @abstractmethod
     def decode(self, window: Window) -> Pixels:
         """Decode a window, with a handle that no other thread is using."""
+
+    def decoding(self) -> AbstractContextManager[object]:
+        """A context in which a run of `decode` on this thread shares what each would set up."""
+        return nullcontext()
 
     def cut(self) -> None:
         """Choose the chunks: whole blocks of the file, and not too small."""
@@ -67,6 +74,7 @@ class ChunkedRaster(Raster):
         self._pixel_bytes = bands * self.dtype.itemsize + bool(self.invalid)
         self._fits = height * width * self._pixel_bytes <= cache.BUDGET
         self._striped = wide >= width
+        self._uncached = self.plain and not self._striped and max(tall, wide) <= PLAIN_SIDE
         if not self._striped:
             side = isqrt(TILE_BYTES // self._pixel_bytes)
             tall, wide = round_up(side, tall), round_up(side, wide)
@@ -93,6 +101,8 @@ class ChunkedRaster(Raster):
         cache.release(self.owner)
 
     def read(self, window: Window) -> Pixels:
+        if self._uncached and prod(window.shape) * self._pixel_bytes < SHARED_BYTES:
+            return self.decode(window)
         places = self._places(window)
         if self._striped:
             self._hold_rows(places if window.shape[1] < self.shape[1] else places[:1])
@@ -108,14 +118,19 @@ class ChunkedRaster(Raster):
     def read_many(self, windows: Sequence[Window]) -> list[Pixels]:
         """Read in row order, which for rows that depend on those above is one pass."""
         order = sorted(range(len(windows)), key=windows.__getitem__)
-        workers = 1 if self.sequential else min(cpu_workers(), len(windows) or 1)
-        found = ordered_map(self._read_patch, [windows[i] for i in order], workers)
-        patches = dict(zip(order, found, strict=True))
+        runs = [order[start : start + PATCH_RUN] for start in range(0, len(order), PATCH_RUN)]
+
+        def read(run: list[int]) -> dict[int, Pixels]:
+            with self.decoding():
+                return {i: self._read_patch(windows[i]) for i in run}
+
+        workers = 1 if self.sequential else min(cpu_workers(), len(runs) or 1)
+        patches = {i: one for run in ordered_map(read, runs, workers) for i, one in run.items()}
         return [patches[i] for i in range(len(windows))]
 
     def _read_patch(self, window: Window) -> Pixels:
         """Patches of a large tiled file seldom share a block, so only theirs are decoded."""
-        if self._striped and window.shape[0] > OVERLAP:
+        if self._uncached or (self._striped and window.shape[0] > OVERLAP):
             return self.read(window)
         mostly_cached = prod(self.shape[:2]) * self._pixel_bytes <= 2 * cache.BUDGET
         reused = mostly_cached or self.slow or self._chunk == self.block_shape
@@ -139,7 +154,7 @@ class ChunkedRaster(Raster):
         # Band by band in memory, as the decoders give them and the methods take them.
         values = np.empty((self.shape[2], *window.shape), self.dtype).transpose(1, 2, 0)
         valid = None
-        with self._turns.take(window.top) if self.sequential else nullcontext():
+        with self._turns.take(window.top) if self.sequential else nullcontext(), self.decoding():
             for place, chunk in self._chunks(places):
                 part = Window(*map(max, window[:2], place[:2]), *map(min, window[2:], place[2:]))
                 there, here = part.within(place).slices, part.within(window).slices

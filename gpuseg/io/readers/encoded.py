@@ -1,7 +1,7 @@
 """The formats that GDAL decodes."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -165,6 +165,7 @@ class EncodedRaster(ChunkedRaster):
         words = ["rows that decode in order"] if self.sequential else words
         if coding := dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION"):
             words.append(coding)
+        self.plain = dataset.driver == "GTiff" and not coding
         self.lossy = any(name in (coding or dataset.driver) for name in LOSSY)
         if self.lossy and (bands.nodata or bands.key) and not (bands.has_mask or bands.alphas):
             self.notices += (LOSSY_NODATA,)
@@ -205,6 +206,9 @@ class EncodedRaster(ChunkedRaster):
                 if nodata is not None:
                     found[-1][:, :, band] |= is_nodata(patch.values[:, :, band], nodata)
         return found
+
+    def decoding(self) -> AbstractContextManager[object]:
+        return gdal.configured()
 
     def decode(self, window: Window) -> Pixels:
         area = rasterio.windows.Window.from_slices(*window.slices)

@@ -40,6 +40,7 @@ HEADER_BYTES = 1024  # that GDAL knows a format by
 BAD_JPEG = ("Corrupt JPEG data", "Premature end of JPEG")  # within a TIFF, only ever warnings
 
 _lock = threading.Lock()
+_thread = threading.local()
 _readers = 0
 _users_cache = 0
 
@@ -107,11 +108,7 @@ def _check_sidecars(path: Path) -> None:
 def session(path: Path) -> Iterator[None]:
     """Apply our settings for a while, and report GDAL's errors as being about `path`."""
     try:
-        with (
-            _small_cache(),
-            rasterio.Env(session=DummySession(), **OPTIONS),
-            decoder_warnings("rasterio", BAD_JPEG) as warned,
-        ):
+        with configured(), decoder_warnings("rasterio", BAD_JPEG) as warned:
             yield
     except Exception as error:
         if not from_gdal(error):
@@ -122,6 +119,20 @@ def session(path: Path) -> Iterator[None]:
         raise damaged(path, cause) from error
     if warned:
         raise damaged(path, warned[0])
+
+
+@contextmanager
+def configured() -> Iterator[None]:
+    """Apply our settings on this thread. That takes as long as reading a block, unless nested."""
+    if vars(_thread):
+        yield
+        return
+    with _small_cache(), rasterio.Env(session=DummySession(), **OPTIONS):
+        try:
+            _thread.configured = True
+            yield
+        finally:
+            vars(_thread).clear()
 
 
 @contextmanager
