@@ -4,8 +4,6 @@ import re
 from pathlib import Path
 
 import numpy as np
-from PIL.PngImagePlugin import PngImageFile
-from tifffile import TiffFile
 
 from gpuseg.io.destinations import zarr_tags
 from gpuseg.io.outputs import has_suffix
@@ -16,6 +14,9 @@ IN_TEXT = re.compile(rf'{TAG}(?:"[^>]*>| = )(\w+)')  # GDAL's metadata, OME's or
 
 def read(path: Path) -> str | None:
     """A label file's fingerprint: "" if gpuseg wrote it without one, None for any other file."""
+    from PIL.PngImagePlugin import PngImageFile  # now, as most commands replace no file
+    from tifffile import TiffFile
+
     if (tags := zarr_tags(path)) is not None:
         return tags.get(TAG, "")
     try:
