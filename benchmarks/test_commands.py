@@ -1,5 +1,6 @@
 """The command line, from the start of a process to its end."""
 
+import compileall
 import tempfile
 from pathlib import Path
 
@@ -25,6 +26,7 @@ def scratch():
 @pytest.fixture
 def run(measure):
     """Times a Python command, whose own peak memory takes the place of this process's."""
+    compileall.compile_dir(machine.ROOT / "gpuseg", quiet=1)  # as installing the package does
 
     def timed(table, row, arguments, pixels, rounds):
         peaks = []

@@ -1,5 +1,7 @@
 """The command line."""
 
+import atexit
+import gc
 import signal
 from collections.abc import Sequence
 from importlib import import_module
@@ -13,6 +15,7 @@ INTERRUPTED = 128 + signal.SIGINT  # as shells report it
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     args = build_parser().parse_args(argv)
+    atexit.register(gc.freeze)  # a last search for garbage takes a twentieth of a short command
     try:
         with messages.plain_notices():
             # Imported now, so that `--help` does not wait for GDAL.

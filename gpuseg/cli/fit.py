@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
 import gpuseg
 from gpuseg.base.arrays import Array
@@ -24,6 +23,7 @@ from gpuseg.cli.inputs import STEM, Input
 from gpuseg.io.destinations import Inputs, check_destinations
 from gpuseg.io.image import Image
 from gpuseg.io.inputs import as_source
+from gpuseg.io.progress import progress_bar
 from gpuseg.model import Model
 from gpuseg.model import file as model_file
 
@@ -51,10 +51,12 @@ def run(args: Namespace) -> int:
 
 def open_members(images: Sequence[Input], args: Namespace) -> list["_Member"]:
     """The images that can be fitted on together. The others are reported."""
-    bar = tqdm(images, "opening", unit="file", leave=False, disable=args.quiet or None)
-    return _with_usual_bands(
-        [member for image in bar if (member := _open(image, args, len(images) > 1))]
-    )
+    members = []
+    with progress_bar("opening", len(images), "file", not args.quiet) as advance:
+        for image in images:
+            members.append(_open(image, args, len(images) > 1))
+            advance(1)
+    return _with_usual_bands([member for member in members if member])
 
 
 class _Member(NamedTuple):

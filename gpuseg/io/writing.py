@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
-from tqdm import tqdm
 
 import gpuseg
 from gpuseg.base import class_names, limits
@@ -29,6 +29,7 @@ from gpuseg.io.georeference import Georeference
 from gpuseg.io.inputs import as_source
 from gpuseg.io.outputs import NO_IDS_IN_PNG, Outputs, has_suffix
 from gpuseg.io.placement import PixelAreas, Placement
+from gpuseg.io.progress import progress_bar
 from gpuseg.io.tile_store import TileStore
 from gpuseg.io.writers import geojson, png, polygons, rasters, table
 from gpuseg.io.writers.description import Description
@@ -156,17 +157,14 @@ class _Job:
     ) -> list[TileStore]:
         """Gather each plane's tiles on the disk that `path` is on, with a progress bar."""
         found, pyramid = [], rasters.has_pyramid(path, bool(self.about.axes))
-        hidden = None if self.progress else True
-        bar = tqdm(
-            None, step, np.prod(self.shape), False, disable=hidden, unit="px", unit_scale=True
-        )
+        bar = progress_bar(step, prod(self.shape), "px", self.progress)
 
         def tracked(tiles: Tiles) -> Tiles:
             for window, values in tiles:
                 yield window, values
-                bar.update(values.size)
+                advance(values.size)
 
-        with blamed_on(path), bar:
+        with blamed_on(path), bar as advance:
             file = self.stores.enter_context(closing(BlockFile(folder_of(path))))
             for tiles in planes:
                 found.append(TileStore((self.shape[-2], self.shape[-1]), dtype, file, pyramid))
