@@ -30,8 +30,8 @@ __global__ void __launch_bounds__(WIDE * TALL)
 magnitudes(const i16* __restrict__ plane,  // (height, width)
            int height, int width, int stride,
            const Weights<F>* __restrict__ filters,  // (size, size), scaled; zero from `count` on
-           int size, int count,
-           i16* __restrict__ result) {  // (count, height / stride, width / stride)
+           int size, int count, int halving,  // 1 for the means of 2 x 2 places, else 0
+           i16* __restrict__ result) {  // (count, height / stride, width / stride), or halved
     __shared__ float window[(TALL * ROWS - 1) * MAX_STRIDE + MAX_SIZE]
                            [(WIDE - 1) * MAX_STRIDE + MAX_SIZE];
     const int rows = height / stride, columns = width / stride, margin = (size - stride) / 2;
@@ -45,7 +45,7 @@ magnitudes(const i16* __restrict__ plane,  // (height, width)
     }
     __syncthreads();  // the window is whole
     const int row = top + threadIdx.y * ROWS, column = left + threadIdx.x;
-    if (row >= rows || column >= columns) return;
+    if (row >= rows) return;  // a whole warp
 
     float real[ROWS][F] = {}, imaginary[ROWS][F] = {};
     for (int y = 0; y < size; ++y)
@@ -63,14 +63,25 @@ magnitudes(const i16* __restrict__ plane,  // (height, width)
             }
         }
 
+    const bool writes = column < columns && !(column & halving);
 #pragma unroll
-    for (int f = 0; f < F; ++f)
+    for (int f = 0; f < F; ++f) {
+        if (f >= count) break;
+        int above = 0;
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
-            if (f >= count || row + r >= rows) continue;
             const float power = __fadd_rn(__fmul_rn(real[r][f], real[r][f]),
                                           __fmul_rn(imaginary[r][f], imaginary[r][f]));
-            result[((i64)f * rows + row + r) * columns + column] =
-                (i16)fminf(__fsqrt_rn(power), MAX_MAGNITUDE);
+            int value = (int)fminf(__fsqrt_rn(power), MAX_MAGNITUDE);
+            if (halving && r % 2 == 0) {
+                above = value;
+                continue;
+            }
+            if (halving)
+                value = (value + above + __shfl_xor_sync(FULL_WARP, value + above, 1) + 2) >> 2;
+            const i64 line = ((i64)f * rows + row + r) >> halving;
+            if (writes && row + r < rows)
+                result[line * (columns >> halving) + (column >> halving)] = (i16)value;
         }
+    }
 }

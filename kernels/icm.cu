@@ -1,14 +1,27 @@
 // A Potts field over class costs: the kernels of gpuseg/backends/numpy/icm.py.
 //
-// half_sweep: a thread relabels one site of the launch's colour. A whole sweep moves 4 K + 4 bytes
-// a site and takes about 12 K operations, or 30 K with heat. energies: a thread writes one site's,
-// 6 K bytes. enlarge: a thread labels one pixel from the four sites round it, and reads energies
-// only where their labels differ: a byte and about 40 operations. At K = 8 and one site in 16
-// pixels, the floors are 0.001 ns a pixel for each of the first two and 0.003 ns for enlarge.
+// sweeps: a block keeps a patch of labels in shared memory through up to MAX_SWEEPS sweeps, with a
+// rim that each half sweep leaves one site narrower. Costs come from the cache after the first. A
+// site moves 2 K + 2 bytes, and a sweep takes about 12 K operations, or 30 K with heat.
+// most_likely and energies: a thread takes one site, 2 K and 6 K bytes. enlarge: a thread labels
+// one pixel from the four sites round it, and reads energies only where their labels differ: a byte
+// and about 40 operations.
 #include "common.cuh"
 #include "random.cuh"
 
 constexpr int GUMBEL_SHIFT = 8;
+constexpr int MAX_SWEEPS = 4;
+constexpr int SIDE = 64, THREADS = 512;  // of a block of `sweeps`, without its rim
+
+// As in gpuseg/base/operands/icm.py.
+struct Field {
+    int weight, potts, heat;
+    u32 key;
+};
+
+struct Fields {
+    Field at[MAX_SWEEPS];
+};
 
 // A site's four neighbours' labels, with 0 beyond the edges.
 struct Neighbours {
@@ -36,26 +49,64 @@ __global__ void energies(const i16* __restrict__ costs,  // (count, height, widt
         result[k * n + site] = weight * costs[k * n + site] - potts * around.with(k + 1);
 }
 
-// Only sites of one colour are written, and only those of the other are read: there is no race.
-__global__ void half_sweep(const i16* __restrict__ costs,  // (count, height, width)
-                           u8* labels,                     // (height, width)
-                           int count, int height, int width, int weight, int potts,
-                           int heat, u32 key, const int* __restrict__ gumbel,
-                           int top, int left, int colour) {
-    const i64 n = (i64)height * width, index = (i64)blockIdx.x * blockDim.x + threadIdx.x;
-    const int pairs = (width + 1) / 2, row = index / pairs;
-    const int column = 2 * (index % pairs) + ((row + top + left + colour) & 1);
-    const i64 site = (i64)row * width + column;
-    if (row >= height || column >= width || labels[site] == 0) return;
-    const Neighbours around(labels + site, row, column, height, width);
-    key = random_bits(random_bits(key, top + row), left + column);
-    int least = 0, best = 0;
-    for (int k = 0; k < count; ++k) {
-        int energy = weight * costs[k * n + site] - potts * around.with(k + 1);
-        if (heat) energy -= heat * random_gumbel(random_bits(key, k), gumbel) >> GUMBEL_SHIFT;
-        if (k == 0 || energy < least) least = energy, best = k + 1;
+__global__ void most_likely(const i16* __restrict__ costs,   // (count, n)
+                            const u8* __restrict__ weights,  // (n,), or null
+                            int count, i64 n,
+                            u8* __restrict__ labels) {  // (n,)
+    const i64 site = thread_index();
+    if (site >= n) return;
+    int least = 1 << 30;  // a cost times 256, plus its label
+    for (int k = 0; k < count; ++k) least = min(least, costs[k * n + site] * 256 + k + 1);
+    labels[site] = weights && !weights[site] ? 0 : (u8)least;
+}
+
+__global__ void __launch_bounds__(THREADS)
+sweeps(const i16* __restrict__ costs,  // (count, height, width)
+       const u8* __restrict__ labels,  // (height, width)
+       int count, int height, int width, Fields fields, int n_sweeps,
+       const int* __restrict__ gumbel, int origin_row, int origin_column,
+       u8* __restrict__ result) {  // (height, width)
+    __shared__ u8 patch[(SIDE + 4 * MAX_SWEEPS) * (SIDE + 4 * MAX_SWEEPS)];
+    const int across = (width + SIDE - 1) / SIDE, rim = 2 * n_sweeps, pitch = SIDE + 2 * rim;
+    const int top = blockIdx.x / across * SIDE - rim, left = blockIdx.x % across * SIDE - rim;
+    const i64 n = (i64)height * width;
+    const auto inside = [&](int y, int x) { return y >= 0 && y < height && x >= 0 && x < width; };
+    for (int i = threadIdx.x; i < pitch * pitch; i += THREADS) {
+        const int row = top + i / pitch, column = left + i % pitch;
+        patch[i] = inside(row, column) ? labels[(i64)row * width + column] : 0;
     }
-    labels[site] = (u8)best;
+#pragma unroll
+    for (int half = 0; half < 2 * MAX_SWEEPS; ++half) {
+        if (half == rim) break;
+        __syncthreads();  // the other colour is whole; only it is read, and only this one written
+        const Field field = fields.at[half / 2];
+        const int edge = half + 1, pairs = pitch / 2 - edge;
+        for (int i = threadIdx.x; i < 2 * pairs * pairs; i += THREADS) {
+            const int y = edge + i / pairs, row = top + y;
+            const int odd = (origin_row + row + origin_column + left + edge + half) & 1;
+            const int x = edge + 2 * (i % pairs) + odd, column = left + x;
+            u8* label = patch + y * pitch + x;
+            if (*label == 0) continue;
+            const Neighbours around(label, y, x, pitch, pitch);
+            const i16* cost = costs + (i64)row * width + column;
+            const u32 line = random_bits(field.key, origin_row + row);
+            const u32 key = random_bits(line, origin_column + column);
+            int least = 0, best = 0;
+            for (int k = 0; k < count; ++k) {
+                int energy = field.weight * cost[k * n] - field.potts * around.with(k + 1);
+                if (const int heat = field.heat)
+                    energy -= heat * random_gumbel(random_bits(key, k), gumbel) >> GUMBEL_SHIFT;
+                if (k == 0 || energy < least) least = energy, best = k + 1;
+            }
+            *label = (u8)best;
+        }
+    }
+    __syncthreads();  // the last half sweep is whole
+    for (int i = threadIdx.x; i < SIDE * SIDE; i += THREADS) {
+        const int y = rim + i / SIDE, x = rim + i % SIDE;
+        if (inside(top + y, left + x))
+            result[(i64)(top + y) * width + left + x] = patch[y * pitch + x];
+    }
 }
 
 __global__ void enlarge(const int* __restrict__ energies,  // (K, height, width)

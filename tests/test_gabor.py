@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gpuseg.backends.numpy import gabor, linear
+from gpuseg.backends.numpy import gabor, linear, pyramid
 from gpuseg.base.operands.gabor import (
     FILTER_SUM,
     MAGNITUDE_SHIFT,
@@ -82,6 +82,16 @@ def test_magnitude_kernel_equals_its_twin(cuda, shape, count, size, stride):
     plane, weights = random_planes(shape, 2047), random_filters(count, size)
     found = cuda.download(cuda.gabor.magnitudes(cuda.upload(plane), weights, stride))
     np.testing.assert_array_equal(found, gabor.magnitudes(plane, weights, stride), strict=True)
+
+
+@pytest.mark.parametrize(("shape", "count", "stride"), [((2, 2), 1, 1), ((76, 68), 7, 2)])
+def test_magnitudes_may_come_halved(backend, monkeypatch, shape, count, stride):
+    monkeypatch.setattr(gabor, "STRIP", 170)
+    plane, weights = random_planes(shape, 2047), random_filters(count, 2 + stride)
+    expected = pyramid.halve(gabor.magnitudes(plane, weights, stride))
+    out = backend.xp.empty(expected.shape, np.int16)
+    backend.gabor.magnitudes(backend.upload(plane), weights, stride, out)
+    np.testing.assert_array_equal(backend.download(out), expected)
 
 
 @pytest.mark.parametrize(("count", "bands"), [(1, 1), (3, 3), (8, 13)])

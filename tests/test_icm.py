@@ -67,7 +67,7 @@ def test_sweep_follows_its_definition(shape, field, monkeypatch):
     costs, labels = random_field(4, shape)
     expected = labels.copy()
     for origin in ((0, 0), (7, 100_000)):
-        icm.sweep(costs, labels, field, origin)
+        labels = icm.sweeps(costs, labels, [field], origin)
         plain_sweep(costs, expected, field, origin)
         np.testing.assert_array_equal(labels, expected)
 
@@ -77,7 +77,7 @@ def test_icm_never_raises_the_energy(seed):
     (costs, labels), field = random_field(5, (30, 31), seed), Field(1, 3 + 4 * seed)
     curve = [total_energy(costs, labels, field)]
     for _ in range(12):
-        icm.sweep(costs, labels, field, (0, 0))
+        labels = icm.sweeps(costs, labels, [field], (0, 0))
         curve.append(total_energy(costs, labels, field))
     assert (np.diff(curve) <= 0).all()
     assert curve[-1] == curve[-2] < curve[0]
@@ -86,7 +86,7 @@ def test_icm_never_raises_the_energy(seed):
 def test_a_heated_sweep_samples_the_gibbs_distribution():
     costs = np.array([0, 100, 200], np.int16)[:, None, None] + np.zeros((200, 200), np.int16)
     labels = np.ones((200, 200), np.uint8)
-    icm.sweep(costs, labels, Field(10, 0, heat=1000, key=3), (0, 0))
+    labels = icm.sweeps(costs, labels, [Field(10, 0, heat=1000, key=3)], (0, 0))
     odds = np.exp(-np.arange(3))
     shares = np.bincount(labels.ravel())[1:] / labels.size
     np.testing.assert_allclose(shares, odds / odds.sum(), atol=0.01)
@@ -116,11 +116,29 @@ def test_enlarge_follows_its_definition(shape, site, monkeypatch):
 @pytest.mark.parametrize(("shape", "site"), list(zip(SHAPES, (2, 16, 2, 4), strict=True)))
 def test_kernels_equal_their_twins(cuda, shape, site, field):
     costs, labels = random_field(5, shape, top=2**15 if field is EXTREME else 40)
-    there = cuda.upload(costs), cuda.upload(labels.copy())
-    icm.sweep(costs, labels, field, (3, 8))
-    cuda.icm.sweep(*there, field, (3, 8))
+    there = [cuda.upload(costs), cuda.upload(labels)]
+    labels, there[1] = (
+        icm.sweeps(costs, labels, [field], (3, 8)),
+        cuda.icm.sweeps(*there, [field], (3, 8)),
+    )
     np.testing.assert_array_equal(cuda.download(there[1]), labels)
     energies, found = icm.energies(costs, labels, field), cuda.icm.energies(*there, field)
     np.testing.assert_array_equal(cuda.download(found), energies, strict=True)
     pixels = cuda.download(cuda.icm.enlarge(found, there[1], site))
     np.testing.assert_array_equal(pixels, icm.enlarge(energies, labels, site), strict=True)
+
+
+@pytest.mark.parametrize("count", [0, 3, 4, 6])
+def test_several_sweeps_of_a_kernel_cross_its_patches(cuda, count):
+    costs, labels = random_field(3, (70, 135))
+    fields = [FIELDS[n % 4]._replace(key=n) for n in range(3, 3 + count)]
+    found = cuda.icm.sweeps(cuda.upload(costs), cuda.upload(labels), fields, (5, 2))
+    np.testing.assert_array_equal(cuda.download(found), icm.sweeps(costs, labels, fields, (5, 2)))
+
+
+def test_the_most_likely_label_is_the_first_of_least_cost(backend):
+    costs, weights = random_field(6, (19, 23), top=4)
+    costs = (costs - 2) * 16383
+    for given, kept in ((None, 1), (backend.upload(weights), weights != 0)):
+        found = backend.download(backend.icm.most_likely(backend.upload(costs), given))
+        np.testing.assert_array_equal(found, (costs.argmin(0) + 1) * kept)

@@ -116,13 +116,11 @@ def test_labelling_never_waits_for_a_gpu(after_labelling):
 
 
 @pytest.mark.unchecked
-@pytest.mark.xfail(strict=True, reason="33, now that filling holes counts among the kernels")
 def test_labelling_gives_a_gpu_few_launches(after_labelling):
     assert len(after_labelling.launches) <= 30
 
 
 @pytest.mark.unchecked
-@pytest.mark.xfail(strict=True, reason="128 launches, with those that fill holes, and 32 waits")
 def test_the_fit_gives_a_gpu_few_launches_and_seldom_waits(cuda, gpu):
     image, mask = scene((64, 64), True)
     fit(image, scale=8, mask=mask, backend="cuda")

@@ -15,7 +15,7 @@ SURE = 100
 HALF_ALIKE = 8
 
 
-def beliefs(costs: Array, backend: Backend, gain: int = 1) -> Array:
+def beliefs(costs: Array, backend: Backend, gain: int) -> Array:
     """The softmax (K, h, w) int16 in 0..CERTAIN of costs times `gain` <= 3, in steps of NAT."""
     steps = backend.mean_field
     return steps.beliefs(steps.evidence(costs, CERTAIN, None), -gain << WEIGHT_SHIFT, None)

@@ -1,9 +1,11 @@
 """Launches `kernels/icm.cu`."""
 
+from collections.abc import Sequence
+
 import cupy
 import numpy as np
 
-from gpuseg.backends.cuda.launch import MAX_GRID, launch
+from gpuseg.backends.cuda.launch import MAX_GRID, launch, launch_over
 from gpuseg.backends.cuda.resident import resident
 from gpuseg.base.arrays import Array
 from gpuseg.base.operands.icm import Field
@@ -12,7 +14,17 @@ from gpuseg.base.operands.random import gumbel_table
 THREADS = 256
 BLOCK = (128, 2)  # of `enlarge`
 ROWS = 8  # that one of its threads labels
-KERNELS = ("energies", "half_sweep", "enlarge")
+MAX_SWEEPS, SIDE, SWEEP_THREADS = 4, 64, 512  # as in `sweeps`
+FIELDS = np.dtype([("at", np.uint32, (MAX_SWEEPS, len(Field._fields)))])
+KERNELS = ("most_likely", "energies", "sweeps", "enlarge")
+
+
+def most_likely(costs: Array, weights: Array | None) -> Array:
+    labels = cupy.empty(costs.shape[1:], np.uint8)
+    inputs = (None if one is None else cupy.ascontiguousarray(one) for one in (costs, weights))
+    sizes = np.int32(len(costs)), np.int64(labels.size)
+    launch_over(labels.size, "icm", "most_likely", *inputs, *sizes, labels)
+    return labels
 
 
 def energies(costs: Array, labels: Array, field: Field) -> Array:
@@ -22,15 +34,16 @@ def energies(costs: Array, labels: Array, field: Field) -> Array:
     return result
 
 
-def sweep(costs: Array, labels: Array, field: Field, origin: tuple[int, int]) -> None:
-    height, width = labels.shape
-    grid = (-(-height * ((width + 1) // 2) // THREADS),)
-    arguments = (
-        *(costs, labels, *map(np.int32, (*costs.shape, field.weight, field.potts, field.heat))),
-        *(np.uint32(field.key), resident(gumbel_table()), *map(np.int32, origin)),
-    )
-    for colour in (0, 1):
-        launch("icm", "half_sweep", grid, (THREADS,), *arguments, np.int32(colour))
+def sweeps(costs: Array, labels: Array, fields: Sequence[Field], origin: tuple[int, int]) -> Array:
+    grid = (-(-labels.shape[0] // SIDE) * -(-labels.shape[1] // SIDE),)
+    for start in range(0, len(fields), MAX_SWEEPS):
+        some, packed = fields[start : start + MAX_SWEEPS], np.zeros((), FIELDS)
+        packed["at"][: len(some)] = some
+        before, labels = cupy.ascontiguousarray(labels), cupy.empty(labels.shape, np.uint8)
+        inputs = costs, before, *map(np.int32, costs.shape), packed[()], np.int32(len(some))
+        noise = resident(gumbel_table()), *map(np.int32, origin)
+        launch("icm", "sweeps", grid, (SWEEP_THREADS,), *inputs, *noise, labels)
+    return labels
 
 
 def enlarge(energies: Array, labels: Array, site: int) -> Array:

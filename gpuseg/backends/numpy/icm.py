@@ -4,6 +4,8 @@ Throughout, `costs` is (K, h, w) int16 and `labels` (h, w) uint8 in 1..K, with 0
 takes no part.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gpuseg.base.arrays import Array
@@ -11,6 +13,12 @@ from gpuseg.base.operands.icm import Field
 from gpuseg.base.operands.random import GUMBEL_BITS, GUMBEL_ONE, gumbel_table, random_bits
 
 STRIP = 1 << 18  # energies or pixels worked on at a time, to bound the memory
+
+
+def most_likely(costs: Array, weights: Array | None) -> Array:
+    """Return the first label of least cost at each site, and 0 where `weights` (h, w) uint8 are."""
+    labels = costs.argmin(0).astype(np.uint8) + 1
+    return labels if weights is None else labels * (weights != 0)
 
 
 def energies(costs: Array, labels: Array, field: Field) -> Array:
@@ -24,13 +32,20 @@ def energies(costs: Array, labels: Array, field: Field) -> Array:
     return result
 
 
-def sweep(costs: Array, labels: Array, field: Field, origin: tuple[int, int]) -> None:
-    """Give each site the label of least energy, in place: even sites first, then odd ones.
+def sweeps(costs: Array, labels: Array, fields: Sequence[Field], origin: tuple[int, int]) -> Array:
+    """Return the labels after a sweep in each field: even sites, then odd ones, take their best.
 
     With heat, each energy is first lowered by heat * Gumbel draw // GUMBEL_ONE, which samples the
     label from its Gibbs distribution. Ties go to the lowest label. `origin` is the first site's
     place in the image; colours and random numbers follow that place.
     """
+    labels = labels.copy()
+    for field in fields:
+        _sweep(costs, labels, field, origin)
+    return labels
+
+
+def _sweep(costs: Array, labels: Array, field: Field, origin: tuple[int, int]) -> None:
     (count, height, width), flat = costs.shape, costs.reshape(len(costs), -1)
     padded = np.pad(labels, 1)
     odd = np.not_equal.outer((np.arange(height) + sum(origin)) % 2, np.arange(width) % 2)

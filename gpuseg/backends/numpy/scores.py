@@ -1,4 +1,4 @@
-"""From the scores of square sites to finer ones, and to pixels, by bilinear interpolation.
+"""The scores of square sites, and from them those of finer ones and of pixels, bilinearly.
 
 A score lies at its site's centre, and the outermost sites repeat outwards. Scores are int16 in
 0..MAX_SCORE, and what is interpolated is rounded down. A site is 2, 4, 8 ... 64 pixels a side.
@@ -8,25 +8,54 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gpuseg.backends.numpy import mean_field, pyramid, texture
 from gpuseg.backends.numpy.gaussians import class_costs
 from gpuseg.base.arrays import Array
-from gpuseg.base.operands.scores import Mixtures
+from gpuseg.base.operands.mean_field import CERTAIN, FULL_TRUST, WEIGHT_SHIFT
+from gpuseg.base.operands.scores import BLURS, MAX_SCORE, Mixtures
+from gpuseg.base.operands.texture import Projection
 
 STRIP = 1 << 17  # pixels times classes worked on at a time, to stay in the cache
 
 
-def double(scores: Array) -> Array:
-    """Return scores (K, h, w) at twice the resolution."""
-    padded = _padded(scores, 1).view(np.uint16)
-    count, height, width = scores.shape
-    rows, near = np.empty((count, height, 2, width + 2), np.uint16), 3 * padded[:, 1:-1]
-    np.add(near, padded[:, :-2], out=rows[:, :, 0])
-    np.add(near, padded[:, 2:], out=rows[:, :, 1])
-    doubled, near = np.empty((count, height, 2, width, 2), np.uint16), 3 * rows[..., 1:-1]
-    np.add(near, rows[..., :-2], out=doubled[..., 0])
-    np.add(near, rows[..., 2:], out=doubled[..., 1])
-    doubled >>= 4
-    return doubled.view(np.int16).reshape(count, 2 * height, 2 * width)
+def smoothed(fine: Array, coarse: Array) -> Array:
+    """Return the `pyramid.halve` of `fine` and then `coarse` (n, h, w), after BLURS short blurs."""
+    planes = np.concatenate([pyramid.halve(fine), coarse])
+    for _ in range(BLURS):
+        planes = mean_field.blur(planes, 1)
+    return planes
+
+
+def beliefs(
+    features: Array, projection: Projection | None, classes: Mixtures, trust: Array | None
+) -> Array:
+    """Return the softmax (K, h, w) int16 in 0..CERTAIN of the costs of features, once projected.
+
+    It is scaled by `trust` (h, w) uint8 in 0..FULL_TRUST, if given.
+    """
+    projected = features if projection is None else texture.project(features, projection)
+    costs = classes.least(class_costs(projected, classes.components))
+    shares = mean_field.beliefs(mean_field.evidence(costs, CERTAIN, None), -1 << WEIGHT_SHIFT, None)
+    return shares if trust is None else shares * trust // FULL_TRUST
+
+
+def surprised(beliefs: Array, tables: Array, coarser: Array | None) -> Array:
+    """Return scores (K, h, w): the cost of each site's surroundings, and then of its own belief.
+
+    `tables` is a host array (K, 2, CERTAIN + 1) int16 in 0..MAX_SCORE, of what a site's own belief
+    costs and what its surroundings' does. Those are the halved beliefs after a blur of radius 2.
+    Their cost is added to the `coarser` scores (K, h / 2, w / 2). Each sum stops at MAX_SCORE.
+    """
+
+    def added(scores: Array | int, shares: Array, column: int) -> Array:
+        total = np.empty(shares.shape, np.int16)
+        for table, plane, out in zip(tables[:, column], shares, total, strict=True):
+            table.take(plane, out=out, mode="wrap")
+        total += scores
+        return total.clip(0, MAX_SCORE, out=total)
+
+    around = mean_field.blur(pyramid.halve(beliefs), 2)
+    return added(_doubled(added(0 if coarser is None else coarser, around, 1)), beliefs, 0)
 
 
 def of_labels(scores: Array, labels: Array) -> Array:
@@ -41,7 +70,7 @@ def of_labels(scores: Array, labels: Array) -> Array:
 
 
 def cheapest(costs: Array, colours: Array, classes: Mixtures, limit: int) -> Array:
-    """Return the class (H, W) uint8 with the least total at each pixel; ties go to the lowest.
+    """Return the label (H, W) uint8, from 1, with the least total; ties go to the lowest.
 
     A total is the class's interpolated `costs` (K, h, w), plus how much dearer it is than the
     cheapest class for the pixel's `colours` (P <= 8, H, W) int16, up to `limit` <= MAX_SCORE.
@@ -56,7 +85,9 @@ def cheapest(costs: Array, colours: Array, classes: Mixtures, limit: int) -> Arr
     def winners(part: Array, runs: Array) -> Array:
         return _first_least(_totals(squares.interpolated(part), runs, classes, limit))[0]
 
-    return squares.fill(colours, winners, first, np.flatnonzero(~settled | (first == 255)))
+    labels = squares.fill(colours, winners, first, np.flatnonzero(~settled | (first == 255)))
+    labels += 1
+    return labels
 
 
 def leads(costs: Array, colours: Array, classes: Mixtures, limit: int) -> Array:
@@ -69,8 +100,21 @@ def leads(costs: Array, colours: Array, classes: Mixtures, limit: int) -> Array:
     return squares.fill(colours, lead, np.zeros(squares.shape, np.int16), None)
 
 
+def _doubled(scores: Array) -> Array:
+    padded = _padded(scores, 1).view(np.uint16)
+    count, height, width = scores.shape
+    rows, near = np.empty((count, height, 2, width + 2), np.uint16), 3 * padded[:, 1:-1]
+    np.add(near, padded[:, :-2], out=rows[:, :, 0])
+    np.add(near, padded[:, 2:], out=rows[:, :, 1])
+    doubled, near = np.empty((count, height, 2, width, 2), np.uint16), 3 * rows[..., 1:-1]
+    np.add(near, rows[..., :-2], out=doubled[..., 0])
+    np.add(near, rows[..., 2:], out=doubled[..., 1])
+    doubled >>= 4
+    return doubled.view(np.int16).reshape(count, 2 * height, 2 * width)
+
+
 def _totals(costs: Array, colours: Array, classes: Mixtures, limit: int) -> Array:
-    totals = classes.least(class_costs(colours, classes.components), np)
+    totals = classes.least(class_costs(colours, classes.components))
     totals -= totals.min(0)
     totals.clip(0, limit, out=totals)
     totals += costs

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,9 +11,9 @@ from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array, round_up
 from gpuseg.base.limits import MAX_CLASSES
 from gpuseg.base.operands.levels import TOP_LEVEL
-from gpuseg.base.operands.mean_field import CERTAIN, FULL_TRUST, NAT
+from gpuseg.base.operands.mean_field import CERTAIN, NAT
 from gpuseg.base.operands.pixels import MAX_COLOURS
-from gpuseg.base.operands.scores import MAX_SCORE, Mixtures
+from gpuseg.base.operands.scores import BLURS, MAX_SCORE, Mixtures
 from gpuseg.base.operands.texture import LOG_STEPS, Projection, logarithm
 from gpuseg.methods import confidence, planes, projections
 from gpuseg.methods.base import Classifier, Tile, stored
@@ -24,8 +25,10 @@ from gpuseg.methods.hybrid.features import Pyramid, fill_block
 from gpuseg.methods.hybrid.texture_classes import SCALES
 
 LEVELS = ("halves", "cells")  # of textures, as `features.textures` gives them
-DOUBTS = (1, 3)  # added to a site's own belief and to that of its surroundings, before the log
-SURPRISE_NAT = LOG_STEPS / np.log(2)  # steps of `surprises`
+DOUBTS = np.array([[1], [3]])  # added to a site's belief and to its surroundings', before the log
+# By each of those two beliefs: how little it believes in a class.
+SURPRISES = logarithm(CERTAIN + DOUBTS) - logarithm(np.arange(CERTAIN + 1) + DOUBTS)
+SURPRISE_NAT = LOG_STEPS / np.log(2)  # steps of SURPRISES
 WEIGHT_SHIFT, MAX_WEIGHT = 10, 1 << 14
 SURPRISE_REACH = 6  # in sites: their surroundings are blurred over 4, and interpolated over 2
 # By the best class's lead: how much likelier it is than the next, if one of the two is right.
@@ -37,24 +40,7 @@ class Texture(NamedTuple):
 
     projection: Projection
     classes: Mixtures
-    weights: Array  # (2,) int32: the cost of each of `surprises`, shifted by WEIGHT_SHIFT
-
-
-def surprises(sites: SiteFeatures, classes: Mixtures, backend: Backend) -> tuple[Array, Array]:
-    """How little the projected sites believe in each class, and how little their surroundings do.
-
-    The first is (K, h, w) int32, and the second (K, h / 2, w / 2).
-    """
-    costs = backend.gaussians.class_costs(sites.features, classes.components)
-    own = confidence.beliefs(classes.least(costs, backend.xp), backend)
-    if sites.trust is not None:
-        own = own * sites.trust // FULL_TRUST
-    around = backend.mean_field.blur(backend.pyramid.halve(own), 2)
-    near, far = (
-        int(logarithm(np.array([CERTAIN + doubt]))[0]) - logarithm(beliefs + doubt)
-        for beliefs, doubt in zip((own, around), DOUBTS, strict=True)
-    )
-    return near, far
+    weights: Array  # (2,) int32: the cost of each of SURPRISES, shifted by WEIGHT_SHIFT
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,53 +77,56 @@ class HintsClassifier(Classifier):
     def halo(self) -> int:
         # Filters reach into the next block, and a hole there is filled from the one beyond it.
         side = features.cell_side(self.cell)
-        cells = SURPRISE_REACH + features.CELL_BLURS if self.textures else 0
+        cells = SURPRISE_REACH + BLURS if self.textures else 0
         reach = max(cells * side, sum(features.steps(self.cell)))
         return round_up(reach + 2 * fill_block(side), self.align)
 
     def label(self, tile: Tile, backend: Backend) -> Array:
         pyramid = features.pyramid_of(tile, self.mixing, self.cell, backend)
-        costs = self._site_costs(self._projected(pyramid), pyramid)
+        costs = self._site_costs(self._levels(pyramid), pyramid)
         colours = features.colours(pyramid.at(1), self.cell, self.noise, backend)
-        labels = backend.scores.cheapest(costs, colours, self.colours, self.limit)
-        labels += 1
-        return labels
+        return backend.scores.cheapest(costs, colours, self.colours, self.limit)
 
     def confidence(self, tile: Tile, backend: Backend, areas: tuple[float, ...] = ()) -> Array:
         pyramid = features.pyramid_of(tile, self.mixing, self.cell, backend)
-        levels = self._projected(pyramid)
+        levels = self._levels(pyramid)
         colours = features.colours(pyramid.at(1), self.cell, self.noise, backend)
         costs = self._site_costs(levels, pyramid)
         leads = backend.scores.leads(costs, colours, self.colours, self.limit)
         halves = planes.shrunk(colours, 2, backend)
         alike = planes.grown(confidence.likeness(halves, self.colours.components, backend), 2)
         if levels:
-            fine = confidence.likeness(
-                levels[0].features, self.textures[0].classes.components, backend
-            )
+            projection, classes, _ = self.textures[0]
+            projected = backend.texture.project(levels[0].features, projection)
+            fine = confidence.likeness(projected, classes.components, backend)
             alike = backend.xp.minimum(alike, planes.grown(fine, pyramid.scale // 2))
         return (backend.upload(SURENESS).take(leads) * alike // SURE).astype(np.uint8)
 
-    def _projected(self, pyramid: Pyramid) -> list[SiteFeatures]:
-        project = pyramid.backend.texture.project
-        levels = features.textures(pyramid) if self.textures else ()
-        return [
-            sites._replace(features=project(sites.features, texture.projection))
-            for sites, texture in zip(levels, self.textures, strict=True)
-        ]
+    def _levels(self, pyramid: Pyramid) -> tuple[SiteFeatures, ...]:
+        return features.textures(pyramid) if self.textures else ()
 
-    def _site_costs(self, levels: list[SiteFeatures], pyramid: Pyramid) -> Array:
+    def _site_costs(self, levels: tuple[SiteFeatures, ...], pyramid: Pyramid) -> Array:
         """Add up the costs (K, h, w) int16, from the coarsest sites down to the half cells."""
-        backend = pyramid.backend
-        total = backend.upload(self.priors)[:, None, None]
+        backend, total = pyramid.backend, None
         if not levels:
             shape = [length // self.align for length in pyramid.at(1).shape[1:]]
-            return total + backend.xp.zeros(shape, np.int16)
-        for sites, texture in zip(levels[::-1], self.textures[::-1], strict=True):
-            own, around = surprises(sites, texture.classes, backend)
-            total = _added(total, around, int(texture.weights[1]))
-            total = _added(backend.scores.double(total), own, int(texture.weights[0]))
+            return backend.upload(self.priors)[:, None, None] + backend.xp.zeros(shape, np.int16)
+        for sites, texture, tables in [*zip(levels, self.textures, self._tables, strict=True)][
+            ::-1
+        ]:
+            own = backend.scores.beliefs(
+                sites.features, texture.projection, texture.classes, sites.trust
+            )
+            total = backend.scores.surprised(own, tables, total)
         return total
+
+    @cached_property
+    def _tables(self) -> Array:
+        """Each level's tables for `scores.surprised`. The coarsest hold the priors too."""
+        weights = np.array([texture.weights for texture in self.textures])
+        costs = (weights[:, None, :, None] * SURPRISES >> WEIGHT_SHIFT).repeat(self.n_classes, 1)
+        costs[-1, :, 1] += self.priors[:, None]
+        return costs.clip(0, MAX_SCORE).astype(np.int16)
 
     def to_arrays(self) -> dict[str, Array]:
         arrays = {
@@ -179,11 +168,3 @@ class HintsClassifier(Classifier):
             mixtures.from_arrays(arrays, "colours", len(priors), len(mixing)),
             int(stored(arrays, "limit", np.int32, (), (0, MAX_SCORE))),
         )
-
-
-def _added(total: Array, surprise: Array, weight: int) -> Array:
-    """Overwrites `surprise`."""
-    surprise *= weight
-    surprise >>= WEIGHT_SHIFT
-    surprise += total
-    return surprise.clip(0, MAX_SCORE, out=surprise).astype(np.int16)

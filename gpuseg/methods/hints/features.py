@@ -14,7 +14,6 @@ from gpuseg.methods.hybrid import features
 from gpuseg.methods.hybrid.features import Pyramid
 from gpuseg.methods.hybrid.pixel_classes import denoised
 
-CELL_BLURS = 2  # of the cells' features, by one cell each
 AVERAGED, THIN = 1.5, 3  # the thresholds of `Pass`, in typical distances between pixels 2 apart
 FINE_STEP = 4  # a half cell's side, in the sites that its energies are measured on
 
@@ -50,10 +49,7 @@ def textures(pyramid: Pyramid) -> tuple[SiteFeatures, SiteFeatures]:
     backend.texture.energies(pyramid.at(half // step), step, fine[: -len(means)])
     fine[-len(means) :] = means
     shares = None if pyramid.valid is None else planes.valid_shares(pyramid.valid, half)
-    finest = backend.pyramid.halve(fine[: -len(means)])
-    cells = backend.xp.concatenate([finest, features.cell_features(pyramid)])
-    for _ in range(CELL_BLURS):
-        cells = backend.mean_field.blur(cells, 1)
+    cells = backend.scores.smoothed(fine[: -len(means)], features.cell_features(pyramid))
     return SiteFeatures(fine, features.trust(shares)), SiteFeatures(
         cells, features.trust(pyramid.shares)
     )

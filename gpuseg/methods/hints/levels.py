@@ -12,7 +12,7 @@ from gpuseg.base.operands.pixels import MAX_COLOURS
 from gpuseg.base.operands.scores import Mixtures
 from gpuseg.methods import metric, projections
 from gpuseg.methods.hints import features, mixtures
-from gpuseg.methods.hints.classifier import SURPRISE_NAT, SURPRISE_REACH, surprises
+from gpuseg.methods.hints.classifier import SURPRISE_NAT, SURPRISE_REACH, SURPRISES
 from gpuseg.methods.hints.features import SiteFeatures
 from gpuseg.methods.hints.mixtures import Looks, Scatter, Shrinkage
 from gpuseg.methods.hints.sample import UNLABELLED, Described, interpolated
@@ -83,7 +83,7 @@ class PixelLevel(LevelCosts):
 
     def verdicts(self, classes: Mixtures, chosen: Array) -> Array:
         costs = self.backend.gaussians.class_costs(self.colours, classes.components)
-        costs = classes.least(self.backend.download(costs)[:, chosen], np)
+        costs = classes.least(self.backend.download(costs)[:, chosen])
         return np.minimum((costs - costs.min(0)) / np.float32(NAT), COLOUR_LIMIT)[None]
 
 
@@ -130,10 +130,17 @@ class TextureLevel(LevelCosts):
         ):
             if some.any():
                 near, moved = _cut_out(sites, self.site, pixels[some], self.backend)
-                grids = map(self.backend.download, surprises(near, classes, self.backend))
+                grids = _surprises(near, classes, self.backend)
                 sides = zip(grids, (self.site, 2 * self.site), strict=True)
                 found.append([interpolated(grid, side, moved) for grid, side in sides])
         return np.concatenate(found, 2) / np.float32(SURPRISE_NAT)
+
+
+def _surprises(sites: SiteFeatures, classes: Mixtures, backend: Backend) -> list[Array]:
+    """Host grids of how little the sites believe in each class, and their surroundings do."""
+    own = backend.scores.beliefs(sites.features, None, classes, sites.trust)
+    grids = map(backend.download, (own, backend.mean_field.blur(backend.pyramid.halve(own), 2)))
+    return [table.take(grid) for table, grid in zip(SURPRISES, grids, strict=True)]
 
 
 def _cut_out(

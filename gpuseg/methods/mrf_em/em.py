@@ -16,7 +16,6 @@ from gpuseg.methods.mrf_em.optimise import (
     ENERGY_UNIT,
     WEIGHT_UNIT,
     Optimiser,
-    most_likely,
     one_hot,
 )
 from gpuseg.methods.mrf_em.settings import Settings
@@ -99,7 +98,7 @@ def _starting_labels(points: Points, describer: Describer, count: int, backend: 
         features, start = sites.features, points.random_classes(count)
     means = start.means[np.argsort(start.means[:, 0], kind="stable")]
     classes = class_models.gaussians(means, np.stack([start.covariance] * count), COST_UNIT)
-    return most_likely(backend.gaussians.class_costs(features, classes), sites.weights)
+    return backend.icm.most_likely(backend.gaussians.class_costs(features, classes), sites.weights)
 
 
 @cache

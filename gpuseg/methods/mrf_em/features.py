@@ -1,7 +1,7 @@
 """From a tile to its sites' features: smoothed colour, and smoothed filter magnitudes."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class Describer:
         """How many features are plane means. They come first."""
         return 0 if self.settings.features in ("gabor", "filter") else len(self.mixing)
 
-    @property
+    @cached_property
     def octaves(self) -> list[tuple[int, Octave]]:
         """The filters, each with the plane that it is applied to."""
         settings = self.settings
@@ -56,7 +56,7 @@ class Describer:
     def dimensions(self) -> int:
         return self.colours + sum(len(octave.filters) for _, octave in self.octaves)
 
-    @property
+    @cached_property
     def align(self) -> int:
         return max([self.site, *(octave.shrink for _, octave in self.octaves)])
 
@@ -84,16 +84,20 @@ class Describer:
     def responses(self, tile: Tile, backend: Backend) -> tuple[Array, Array | None]:
         """Like `describe`, before the smoothing and the logarithm."""
         taps = filters.gaussian_taps(self._filter_blocks / filters.TAP_SUPPORT)
-        pyramid = {1: planes.mixed(tile, self.mixing, self.align, taps, backend)}
-        while (shrink := max(pyramid)) < self.align:
-            pyramid[2 * shrink] = backend.pyramid.halve(pyramid[shrink])
-        parts = [pyramid[self.site][: self.colours]]
+        mixed = planes.mixed(tile, self.mixing, self.align, taps, backend)
+        halvings = backend.pyramid.halvings(mixed, self.align.bit_length() - 1)
+        pyramid = {1 << n: level for n, level in enumerate(halvings)}
+        result = backend.xp.empty((self.dimensions, *pyramid[self.site].shape[1:]), np.int16)
+        result[: self.colours], rest = pyramid[self.site][: self.colours], result[self.colours :]
         for plane, (shrink, stride, weights) in self.octaves:
-            magnitudes = backend.gabor.magnitudes(pyramid[shrink][plane], weights, stride)
-            pooled = planes.shrunk(magnitudes, self.site // (shrink * stride), backend)
-            parts.append(planes.grown(pooled, shrink * stride // self.site))
-        shares = None if tile.valid is None else planes.valid_shares(tile.valid, self.site)
-        return backend.xp.concatenate(parts), shares
+            out, rest, step = rest[: len(weights)], rest[len(weights) :], shrink * stride
+            if self.site in (step, 2 * step):
+                backend.gabor.magnitudes(pyramid[shrink][plane], weights, stride, out)
+            else:
+                magnitudes = backend.gabor.magnitudes(pyramid[shrink][plane], weights, stride)
+                pooled = planes.shrunk(magnitudes, self.site // step, backend)
+                out[...] = planes.grown(pooled, step // self.site)
+        return result, None if tile.valid is None else planes.valid_shares(tile.valid, self.site)
 
 
 @cache

@@ -41,29 +41,27 @@ class Optimiser:
     def costs(self, features: Array, classes: Gaussians, backend: Backend) -> Array:
         """The data term (K, h, w). With a context, it counts from the best class, to a bound."""
         costs = backend.gaussians.class_costs(features, classes)
-        return backend.xp.minimum(costs - costs.min(0), DOUBT) if self.settings.context else costs
+        return backend.mean_field.evidence(costs, DOUBT, None) if self.settings.context else costs
 
     def first_labels(self, costs: Array, weights: Array | None, backend: Backend) -> Array:
         """Each site's most likely class, given its context."""
         if self.settings.context:
             costs = backend.linear.blur(costs * CONTEXT_GAIN, self.context, weights)
-        return most_likely(costs, weights)
+        return backend.icm.most_likely(costs, weights)
 
     def improve(
         self, costs: Array, labels: Array, origin: tuple[int, int], run: int, backend: Backend
     ) -> Array:
         """Return the labels after the sweeps. Each `run` has its own random numbers."""
-        labels, fields = labels.copy(), self._schedule(run)
+        fields = self._schedule(run)
         if self.settings.optimiser != "mpm" or not fields:
-            for field in fields:
-                backend.icm.sweep(costs, labels, field, origin)
-            return labels
-        visits = backend.xp.zeros(costs.shape, np.uint8)
+            return backend.icm.sweeps(costs, labels, fields, origin)
+        visits = backend.xp.zeros(costs.shape, np.int16)
         for number, field in enumerate(fields):
-            backend.icm.sweep(costs, labels, field, origin)
+            labels = backend.icm.sweeps(costs, labels, [field], origin)
             if number >= int(BURN_IN * len(fields)):
                 visits += one_hot(labels, len(costs), backend)
-        return most_likely(~visits, labels)
+        return backend.icm.most_likely(-visits, labels)
 
     def _schedule(self, run: int) -> list[Field]:
         settings = self.settings
@@ -84,12 +82,6 @@ class Optimiser:
 
     def _field(self, weight: float) -> Field:
         return Field(round(WEIGHT_UNIT * weight), round(ENERGY_UNIT * self.settings.potts))
-
-
-def most_likely(costs: Array, weights: Array | None) -> Array:
-    """The label of least cost at each site, and 0 where the weight is 0."""
-    labels = costs.argmin(0).astype(np.uint8) + 1
-    return labels if weights is None else labels * (weights != 0)
 
 
 def one_hot(labels: Array, count: int, backend: Backend) -> Array:

@@ -24,7 +24,7 @@ RANGES = {
     "first_weight": (1 / 64, 100),
     "temperature": (0.01, 100),
     "rounds": (0, 1000),
-    "sweeps": (0, 200),  # each adds two sites to the halo, and MPM counts them in a byte
+    "sweeps": (0, 200),  # each adds two sites to the halo
 }
 OPTIONAL = ("frequency", "orientation", "first_weight")
 WHOLE = ("rounds", "sweeps")
