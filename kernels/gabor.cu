@@ -9,7 +9,7 @@
 #include "common.cuh"
 
 constexpr int WIDE = 32, TALL = 8;  // threads of a block
-constexpr int ROWS = 4;
+constexpr int ROWS = 4, MAX_JOBS = 4;
 constexpr int MAX_SIZE = 34, MAX_STRIDE = 2;
 constexpr float MAX_MAGNITUDE = 8191.0f;
 
@@ -25,18 +25,41 @@ struct alignas(F > 1 ? 16 : 8) Weights {
     float real[F], imaginary[F];
 };
 
+// Of one plane under some filters.
+struct Sizes {
+    int height, width, stride, size, count;
+    int halving;  // 1 for the means of 2 x 2 places, else 0
+};
+
+struct Jobs {
+    Sizes at[MAX_JOBS];
+};
+
+// This block's job's. The jobs lie along y.
+template <class T>
+__device__ __forceinline__ T* own(T* first, T* second, T* third, T* fourth) {
+    return blockIdx.y == 0 ? first : blockIdx.y == 1 ? second : blockIdx.y == 2 ? third : fourth;
+}
+
+// A job has a plane (height, width), filters (size, size) that are scaled and zero from `count` on,
+// and a result (count, height / stride, width / stride), or half that each way.
 template <int F>
 __global__ void __launch_bounds__(WIDE * TALL)
-magnitudes(const i16* __restrict__ plane,  // (height, width)
-           int height, int width, int stride,
-           const Weights<F>* __restrict__ filters,  // (size, size), scaled; zero from `count` on
-           int size, int count, int halving,  // 1 for the means of 2 x 2 places, else 0
-           i16* __restrict__ result) {  // (count, height / stride, width / stride), or halved
+magnitudes(const Jobs jobs,
+           const i16* plane0, const Weights<F>* filters0, i16* result0,
+           const i16* plane1, const Weights<F>* filters1, i16* result1,
+           const i16* plane2, const Weights<F>* filters2, i16* result2,
+           const i16* plane3, const Weights<F>* filters3, i16* result3) {
+    const i16* __restrict__ plane = own(plane0, plane1, plane2, plane3);
+    const Weights<F>* __restrict__ filters = own(filters0, filters1, filters2, filters3);
+    i16* __restrict__ result = own(result0, result1, result2, result3);
+    const auto [height, width, stride, size, count, halving] = jobs.at[blockIdx.y];
     __shared__ float window[(TALL * ROWS - 1) * MAX_STRIDE + MAX_SIZE]
                            [(WIDE - 1) * MAX_STRIDE + MAX_SIZE];
     const int rows = height / stride, columns = width / stride, margin = (size - stride) / 2;
     const int across = (columns + WIDE - 1) / WIDE;
     const int top = blockIdx.x / across * (TALL * ROWS), left = blockIdx.x % across * WIDE;
+    if (top >= rows) return;  // the grid is that of the largest job
 
     for (int y = threadIdx.y; y < (TALL * ROWS - 1) * stride + size; y += TALL) {
         const i16* line = plane + (i64)mirrored(top * stride - margin + y, height) * width;

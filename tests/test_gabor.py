@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 
+from gpuseg import backends
 from gpuseg.backends.numpy import gabor, linear, pyramid
 from gpuseg.base.operands.gabor import (
     FILTER_SUM,
     MAGNITUDE_SHIFT,
     MAX_MAGNITUDE,
     MAX_SIZE,
+    Filtering,
 )
 from gpuseg.base.operands.linear import FULL_WEIGHT
 from gpuseg.methods.mrf_em import filters
@@ -30,6 +32,13 @@ def random_weights(shape):
     return weights
 
 
+def magnitudes(plane, weights, stride, backend=None):
+    backend = backend or backends.get("numpy")
+    out = backend.xp.empty((len(weights), *(n // stride for n in plane.shape)), np.int16)
+    backend.gabor.magnitudes([Filtering(backend.upload(plane), weights, stride, out)])
+    return backend.download(out)
+
+
 def random_matrix(count, bands):
     matrix = np.random.default_rng(3).integers(-4096 // bands, 4096 // bands, (count, bands))
     return np.hstack([matrix, -1023 * matrix.clip(None, 0).sum(1)[:, None]]).astype(np.int32)
@@ -38,7 +47,7 @@ def random_matrix(count, bands):
 @pytest.mark.parametrize(("shape", "size", "stride"), [((6, 10), 4, 2), ((2, 5), 7, 1)])
 def test_magnitudes_follow_their_definition(shape, size, stride):
     plane, weights = random_planes(shape, 2047), random_filters(3, size)
-    found = gabor.magnitudes(plane, weights, stride)
+    found = magnitudes(plane, weights, stride)
     padded = np.pad(plane, (size - stride) // 2, "symmetric").astype(int)
     assert found.shape == (3, shape[0] // stride, shape[1] // stride)
     for f, row, column in np.ndindex(found.shape):
@@ -50,9 +59,9 @@ def test_magnitudes_follow_their_definition(shape, size, stride):
 
 def test_magnitudes_do_not_depend_on_the_strips(monkeypatch):
     plane, weights = random_planes((50, 12), 2047), random_filters(2, 4)
-    whole = gabor.magnitudes(plane, weights, 2)
+    whole = magnitudes(plane, weights, 2)
     monkeypatch.setattr(gabor, "STRIP", 1)
-    np.testing.assert_array_equal(gabor.magnitudes(plane, weights, 2), whole)
+    np.testing.assert_array_equal(magnitudes(plane, weights, 2), whole)
 
 
 def test_mix_is_a_matrix_product():
@@ -80,18 +89,23 @@ def test_blur_is_a_weighted_mean(shape, weighted):
 )
 def test_magnitude_kernel_equals_its_twin(cuda, shape, count, size, stride):
     plane, weights = random_planes(shape, 2047), random_filters(count, size)
-    found = cuda.download(cuda.gabor.magnitudes(cuda.upload(plane), weights, stride))
-    np.testing.assert_array_equal(found, gabor.magnitudes(plane, weights, stride), strict=True)
+    found = magnitudes(plane, weights, stride, cuda)
+    np.testing.assert_array_equal(found, magnitudes(plane, weights, stride), strict=True)
 
 
-@pytest.mark.parametrize(("shape", "count", "stride"), [((2, 2), 1, 1), ((76, 68), 7, 2)])
-def test_magnitudes_may_come_halved(backend, monkeypatch, shape, count, stride):
+def test_planes_are_filtered_together_and_may_come_halved(backend, monkeypatch):
     monkeypatch.setattr(gabor, "STRIP", 170)
-    plane, weights = random_planes(shape, 2047), random_filters(count, 2 + stride)
-    expected = pyramid.halve(gabor.magnitudes(plane, weights, stride))
-    out = backend.xp.empty(expected.shape, np.int16)
-    backend.gabor.magnitudes(backend.upload(plane), weights, stride, out)
-    np.testing.assert_array_equal(backend.download(out), expected)
+    cases = [((2, 2), 1, 1), ((76, 68), 7, 2), ((8, 40), 3, 1)] + [
+        ((4, 4 * n), 1, 2) for n in (1, 20, 3, 4)
+    ]
+    jobs, expected = [], []
+    for shape, count, stride in cases:
+        plane, weights = random_planes(shape, 2047), random_filters(count, 2 + stride)
+        expected.append(pyramid.halve(magnitudes(plane, weights, stride)))
+        out = backend.xp.empty(expected[-1].shape, np.int16)
+        jobs.append(Filtering(backend.upload(plane), weights, stride, out))
+    backend.gabor.magnitudes(jobs)
+    np.testing.assert_equal([backend.download(job.out) for job in jobs], expected)
 
 
 @pytest.mark.parametrize(("count", "bands"), [(1, 1), (3, 3), (8, 13)])
@@ -133,7 +147,7 @@ def test_a_gabor_filter_passes_its_own_wave_and_no_other(degrees):
         rows, columns = np.indices((64, 64))
         across = columns * np.cos(np.radians(angle)) + rows * np.sin(np.radians(angle))
         plane = (1000 + 500 * np.cos(2 * np.pi * frequency * across)).astype(np.int16)
-        return gabor.magnitudes(plane, filters.single(0.2, degrees, 1).filters, 1)[0, 16:48, 16:48]
+        return magnitudes(plane, filters.single(0.2, degrees, 1).filters, 1)[0, 16:48, 16:48]
 
     own = response(0.2, degrees)
     assert own.min() > 0.97 * own.max() > 800

@@ -1,30 +1,32 @@
 """The magnitudes of complex filters, in whole numbers so that neither tile nor backend matters."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gpuseg.backends.numpy.pyramid import halve
 from gpuseg.base.arrays import Array, round_up
-from gpuseg.base.operands.gabor import MAGNITUDE_SHIFT, MAX_MAGNITUDE
+from gpuseg.base.operands.gabor import MAGNITUDE_SHIFT, MAX_MAGNITUDE, Filtering
 
 STRIP = 1 << 14  # responses computed at a time, to stay in the cache
 
 
-def magnitudes(plane: Array, filters: Array, stride: int, out: Array | None = None) -> Array:
-    """Return each filter's magnitude (F, h / stride, w / stride) as int16.
+def magnitudes(jobs: Sequence[Filtering]) -> None:
+    """Write each filter's magnitude to its job's `out`; at half the size, their `pyramid.halve`.
 
-    `plane` is (h, w) int16 in 0..2047, mirrored beyond its edges. `filters` is a host array
-    (F, 2, n, n) int16 of real and imaginary parts, each centred on a block of `stride` (1 or 2)
-    pixels a side, so n - stride is even. From the two exact sums, float32 gives
+    From the two exact sums, float32 gives
     trunc(min(sqrt(real * real + imaginary * imaginary) / 2 ** MAGNITUDE_SHIFT, MAX_MAGNITUDE)).
-
-    They go into the C-contiguous `out`, if given. At half the size, it gets their `pyramid.halve`.
     """
+    for job in jobs:
+        _filter(*job)
+
+
+def _filter(plane: Array, filters: Array, stride: int, result: Array) -> None:
     count, _, size, _ = filters.shape
     rows, columns = plane.shape[0] // stride, plane.shape[1] // stride
     weights = np.ldexp(filters.reshape(2 * count, -1), -MAGNITUDE_SHIFT, dtype=np.float32)
     padded = np.pad(plane, (size - stride) // 2, "symmetric")
-    result = np.empty((count, rows, columns), np.int16) if out is None else out
     step = round_up(max(size, STRIP // columns), 2)
     for top in range(0, rows, step):
         strip = padded[top * stride : (top + step - 1) * stride + size].astype(np.float32)
@@ -36,7 +38,6 @@ def magnitudes(plane: Array, filters: Array, stride: int, out: Array | None = No
             result[:, top : top + step] = magnitude
         else:
             result[:, top // 2 : (top + step) // 2] = halve(magnitude.astype(np.int16, "C"))
-    return result
 
 
 def _windows(strip: Array, size: int, stride: int) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuseg.backends.base import Backend
 from gpuseg.base.arrays import Array
-from gpuseg.base.operands.gabor import MAX_MAGNITUDE
+from gpuseg.base.operands.gabor import MAX_MAGNITUDE, Filtering
 from gpuseg.methods import planes
 from gpuseg.methods.base import Tile
 from gpuseg.methods.mrf_em import filters
@@ -89,14 +89,18 @@ class Describer:
         pyramid = {1 << n: level for n, level in enumerate(halvings)}
         result = backend.xp.empty((self.dimensions, *pyramid[self.site].shape[1:]), np.int16)
         result[: self.colours], rest = pyramid[self.site][: self.colours], result[self.colours :]
+        jobs, resized = [], []
         for plane, (shrink, stride, weights) in self.octaves:
             out, rest, step = rest[: len(weights)], rest[len(weights) :], shrink * stride
-            if self.site in (step, 2 * step):
-                backend.gabor.magnitudes(pyramid[shrink][plane], weights, stride, out)
-            else:
-                magnitudes = backend.gabor.magnitudes(pyramid[shrink][plane], weights, stride)
-                pooled = planes.shrunk(magnitudes, self.site // step, backend)
-                out[...] = planes.grown(pooled, step // self.site)
+            if self.site not in (step, 2 * step):
+                shape = (length // step for length in mixed.shape[1:])
+                final, out = out, backend.xp.empty((len(weights), *shape), np.int16)
+                resized.append((out, step, final))
+            jobs.append(Filtering(pyramid[shrink][plane], weights, stride, out))
+        backend.gabor.magnitudes(jobs)
+        for out, step, final in resized:
+            pooled = planes.shrunk(out, self.site // step, backend)
+            final[...] = planes.grown(pooled, step // self.site)
         return result, None if tile.valid is None else planes.valid_shares(tile.valid, self.site)
 
 

@@ -24,7 +24,7 @@ class Octave(NamedTuple):
 
     shrink: int  # image pixels to a pixel of that level
     stride: int
-    filters: Array  # as `gabor.magnitudes` takes them
+    filters: Array  # as in a `Filtering`
 
     @property
     def reach(self) -> int:
