@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +15,7 @@ import rasterio
 from label_files import UTM, contents, dataset, read_features, read_labels, read_table, save_scene
 
 import gpuseg
-from gpuseg.cli import main, side_by_side
+from gpuseg.cli import main, resume, side_by_side
 
 IMAGE, TRUTH = gpuseg.scenes.mosaic((128, 160), 2)
 
@@ -336,16 +337,47 @@ def test_a_model_can_be_forced_on_an_unlike_image(run):
 @pytest.mark.parametrize("suffix", ["tif", "ome.tif", "png", "npy"])
 def test_resuming_never_mixes_two_models_or_settings(run, folder, suffix):
     run("fit in.tif -o m2 -k 2"), run("fit in.tif -o m3 -k 3")
-    resume = f"-o out/{{stem}}.{suffix} --skip-existing"
-    assert run(f"segment images/a.tif {resume} --model m2")[0] == 0
+    again = f"-o out/{{stem}}.{suffix} --skip-existing"
+    assert run(f"segment images/a.tif {again} --model m2")[0] == 0
     before = contents(Path("out"))
     for rest in ("--model m3", "--model m2 --min-size 9", "-k 2"):
         for images in ("images", "images/c.ome.tif"):
-            status, _, err = run(f"segment {images} {resume} {rest}")
+            status, _, err = run(f"segment {images} {again} {rest}")
             assert status == 1 and f"out/a.{suffix}" in err and contents(Path("out")) == before
-    assert "1 done, 1 skipped" in run(f"segment images {resume} --model m2 --tile 64")[1]
-    assert "2 done, 0 skipped" in run(f"segment images {resume} --model m3 --overwrite")[1]
+    assert "1 done, 1 skipped" in run(f"segment images {again} --model m2 --tile 64")[1]
+    assert "2 done, 0 skipped" in run(f"segment images {again} --model m3 --overwrite")[1]
     assert read_labels(Path(f"out/a.{suffix}")).max() == 3
+
+
+@pytest.mark.parametrize("edited", ["images/a.tif", "masks/a.png"])
+@pytest.mark.parametrize("digested", [0, resume.MOST_DIGESTED])
+def test_resuming_notices_an_edited_image_or_mask(run, folder, monkeypatch, digested, edited):
+    monkeypatch.setattr(resume, "MOST_DIGESTED", digested)
+    Path("masks").mkdir()
+    mask = np.ones(IMAGE.shape[:2], np.uint8)
+    PIL.Image.fromarray(mask).save("masks/a.png")
+    shutil.copy("masks/a.png", "masks/b.png"), save_scene("images/b.tif", IMAGE)
+    command = "segment images/a.tif images/b.tif -o out --mask masks/{stem}.png --skip-existing"
+    assert "2 done" in run(command)[1] and "2 skipped" in run(command)[1]
+    before, mask[:50] = read_labels(Path("out/a.tif")), 0
+    if edited.startswith("masks"):
+        PIL.Image.fromarray(mask).save(edited)
+    else:
+        save_scene(edited, IMAGE[::-1])
+    os.utime(edited, (1, 1))  # as when an older file is put in its place
+    status, _, err = run(command)
+    assert status == 1 and "out/a.tif was made before images/a.tif or its mask was changed" in err
+    assert "1 done, 1 skipped" in run(f"{command} --overwrite")[1]
+    assert (read_labels(Path("out/a.tif")) != before).any()
+    os.utime("images/b.tif", (2, 2))
+    assert run(command)[0] == (0 if digested else 1)
+
+
+def test_resuming_trusts_labels_that_have_no_stamp(run, folder, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(resume, "stamp", lambda image: "")
+        run("segment images -o out")
+    assert "0 done, 2 skipped" in run("segment images -o out --skip-existing")[1]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")

@@ -13,6 +13,7 @@ from gpuseg.cli.inputs import STEM, Input, filled, is_folder, named_files, open_
 from gpuseg.io import IMAGE_SUFFIXES
 from gpuseg.io.destinations import Inputs, check_apart, check_destinations, folder_of
 from gpuseg.io.outputs import SUFFIXES, ZARR, Outputs, has_suffix
+from gpuseg.model import Model
 
 NAMES_IN_A_FOLDER = {
     "labels": f"{STEM}.tif",
@@ -30,7 +31,7 @@ class Plan(NamedTuple):
     table: Path | None  # one for all the images
 
 
-def plan(images: Sequence[Input], args: Namespace, fingerprint: str) -> Plan:
+def plan(images: Sequence[Input], args: Namespace, fingerprint: str, model: Model | None) -> Plan:
     """Settle each image's outputs, and make the folders that a batch needs."""
     folders = [path for path in args.inputs if is_folder(path)]
     several = len(images) > 1 or bool(folders and not args.stack)
@@ -55,7 +56,7 @@ def plan(images: Sequence[Input], args: Namespace, fingerprint: str) -> Plan:
     check_apart(paths, inputs)
     _check_outside(paths, Inputs(folders))
     if args.skip_existing:
-        jobs = resume.still_to_do(jobs, templates["labels"], fingerprint, args.overwrite)
+        jobs = resume.still_to_do(jobs, templates["labels"], fingerprint, args, model)
     for outputs in jobs.values():
         for kind in (kind for kind, template in templates.items() if STEM in template):
             getattr(outputs, kind).parent.mkdir(parents=True, exist_ok=True)

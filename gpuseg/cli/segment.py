@@ -52,7 +52,7 @@ def run(args: Namespace) -> int:
     _check(args, options)
     images = inputs.expand(args)
     fingerprint = resume.fingerprint(images, args, options)
-    plan = batch.plan(images, args, fingerprint)
+    plan = batch.plan(images, args, fingerprint, model)
     failed: set[Input] = set()
     if args.hints:
         members = fit.open_members(images, args)
@@ -143,7 +143,7 @@ class _Run:
         with inputs.open_image(given, args, model) as opened:
             if opened.georeference.on_map and has_suffix(outputs.labels, ".npy", ZARR):
                 messages.notice("this format drops the georeferencing, which a .tif would keep")
-            settings = self._settings(given)
+            settings = self._settings(given, self.fingerprint + resume.stamp(opened))
             image = as_source(opened) if model else without_empty_bands(as_source(opened))
             if model is None and isinstance(options["method"], Fittable):
                 request = as_request(args.n_classes, args.scale, options["rng"], args.backend)
@@ -172,11 +172,11 @@ class _Run:
         seconds = time.perf_counter() - start
         return f"{given.path} -> {outputs.labels}: {classes}{level}{gaps}, {seconds:.1f} s"
 
-    def _settings(self, given: Input) -> dict[str, Any]:
+    def _settings(self, given: Input, fingerprint: str) -> dict[str, Any]:
         """For the files' tags."""
         args = self.args
         settings = {"seed": self.options.get("rng"), "model": args.model and args.model.name}
-        settings |= {"set": method.changes(args) or None, "fingerprint": self.fingerprint}
+        settings |= {"set": method.changes(args) or None, "fingerprint": fingerprint}
         settings |= {name: getattr(args, name) for name in ("nodata", "plane", "channel_axis")}
         layers = inputs.layers(given, args, (*inputs.LAYERS, "hints"))
         settings |= {"source": [path.name for path in given.bands]} if given.bands else {}
