@@ -1,5 +1,8 @@
 """The small stand-ins for scipy.ndimage give what it gives."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -17,3 +20,10 @@ def test_they_equal_scipys(shape, share):
         for radius in (0, 1, 3):
             expected = ndimage.maximum_filter(one, 2 * radius + 1)
             assert_array_equal(morphology.dilated(one, radius), expected)
+
+
+def test_the_default_command_does_not_wait_for_scipy(tmp_path):
+    np.save(tmp_path / "in.npy", np.random.default_rng(0).random((200, 200, 3)))
+    code = "import sys, gpuseg.cli as c; sys.exit(c.main(sys.argv[1:]) or 'scipy' in sys.modules)"
+    words = "segment", tmp_path / "in.npy", "-o", tmp_path / "out.tif"
+    assert subprocess.run([sys.executable, "-c", code, *words], check=False).returncode == 0

@@ -23,7 +23,7 @@ def pieces(grid: Array) -> Array:
     """Number the true parts that are joined along the axes from 1, in reading order; 0 is false."""
     starts = grid.copy()
     starts[..., 1:] &= ~grid[..., :-1]
-    firsts, pairs = np.flatnonzero(starts), [np.empty((2, 0), np.intp)]
+    firsts, pairs = np.flatnonzero(starts), list[Array]([np.empty((2, 0), np.intp)])
     lengths = np.diff(firsts, prepend=0, append=grid.size)
     runs = np.arange(len(lengths), dtype=np.int32).repeat(lengths)
     for axis in range(grid.ndim - 1):

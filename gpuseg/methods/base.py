@@ -123,8 +123,11 @@ class Classifier(ABC):
     def label(self, tile: Tile, backend: Backend) -> Array:
         """Return new uint8 labels (h, w) in 1..n_classes; the pipeline clears invalid pixels."""
 
-    def confidence(self, tile: Tile, backend: Backend) -> Array:
-        """Return how sure each of `label`'s labels is, (h, w) uint8 in 0..100, within `halo`."""
+    def confidence(self, tile: Tile, backend: Backend, areas: tuple[float, ...] = ()) -> Array:
+        """Return how sure each of `label`'s labels is, (h, w) uint8 in 0..100.
+
+        `areas` are the classes' shares of the fitted images, if those are known.
+        """
         raise ValueError(f"the method {self.method} gives no confidence")
 
     @abstractmethod

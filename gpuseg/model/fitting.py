@@ -5,7 +5,6 @@ from math import sqrt
 
 import numpy as np
 
-from gpuseg.base import class_names
 from gpuseg.base.band_names import identify, in_order
 from gpuseg.base.missing import announce, empty_bands, leave_out
 from gpuseg.base.origin import pixel_metres
@@ -82,14 +81,15 @@ def _even_sample(sources: Sequence[Source]) -> list[tuple[list[Pixels], int]]:
 def _shares(
     labeller: Labeller, sample: list[tuple[list[Pixels], int]], request: Request
 ) -> tuple[float, ...]:
-    counts = np.zeros(class_names.MAX_LABEL + 1)
+    numbers = adaptors.numbers_of(labeller.classifier)
+    counts = np.zeros(len(numbers))
     for patches, size in sample:
-        values = ArraySource(np.hstack([patch.values for patch in patches]))
-        strip = MaskedSource(values, ArraySource(np.hstack([p.usable() for p in patches])))
+        strip: Source = ArraySource(np.hstack([patch.values for patch in patches]))
+        if not (usable := np.hstack([patch.usable() for patch in patches])).all():
+            strip = MaskedSource(strip, ArraySource(usable))
         labels = labeller.label(strip, Window(0, 0, *strip.shape[:2]), request.backend)
         labels = request.backend.download(labels)
-        counts += np.bincount(labels.ravel(), minlength=len(counts)) * (size / labels.size)
-    counts = counts[list(adaptors.numbers_of(labeller.classifier))]
+        counts += [np.count_nonzero(labels == n) * (size / labels.size) for n in numbers]
     return tuple(np.round(counts / max(1, counts.sum()), 4).tolist())
 
 

@@ -170,7 +170,7 @@ class Model:
         return result.rename("confidence") if hasattr(result, "rename") else result
 
     def _as_confidence(self) -> Self:
-        classifier = adaptors.Confidence(self.labeller.classifier)
+        classifier = adaptors.Confidence(self.labeller.classifier, self.provenance.shares)
         reach = doubt.reach(self.scale) if self.has_textures and self.method != "hints" else 0
         return replace(self, labeller=replace(self.labeller, classifier=classifier, reach=reach))
 

@@ -48,8 +48,8 @@ class _Adaptor(Classifier):
         """See `Labeller.tile`."""
         return getattr(self.inner, "mixing", None)
 
-    def confidence(self, tile: Tile, backend: Backend) -> Array:
-        return self.inner.confidence(tile, backend)
+    def confidence(self, tile: Tile, backend: Backend, areas: tuple[float, ...] = ()) -> Array:
+        return self.inner.confidence(tile, backend, areas)
 
     def to_arrays(self) -> dict[str, Array]:
         return self.inner.to_arrays()
@@ -82,8 +82,10 @@ class Renumbered(_Adaptor):
 class Confidence(_Adaptor):
     """Confidence in place of labels. It is 1 at least, as 0 marks the invalid pixels."""
 
+    areas: tuple[float, ...]
+
     def label(self, tile: Tile, backend: Backend) -> Array:
-        return backend.xp.maximum(self.confidence(tile, backend), np.uint8(1))
+        return backend.xp.maximum(self.confidence(tile, backend, self.areas), np.uint8(1))
 
 
 def numbers_of(classifier: Classifier) -> tuple[int, ...]:

@@ -118,6 +118,7 @@ class HintsClassifier(Classifier):
                 sites.features, texture.projection, texture.classes, sites.trust
             )
             total = backend.scores.surprised(own, tables, total)
+        assert total is not None
         return total
 
     @cached_property

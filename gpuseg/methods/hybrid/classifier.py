@@ -65,13 +65,13 @@ class HybridClassifier(Classifier):
             backend.xp.maximum(labels, pixels.view(np.uint8) * np.uint8(label), out=labels)
         return labels
 
-    def confidence(self, tile: Tile, backend: Backend) -> Array:
+    def confidence(self, tile: Tile, backend: Backend, areas: tuple[float, ...] = ()) -> Array:
         tile, taken = self._without_surrounds(tile, backend)
         labels = self._inner_labels(tile, backend)
         if isinstance(self.classes, PixelClasses):
             sure = of_pixels(self.classes, tile, self.mixing, labels, backend)
         else:
-            sure = of_textures(self.classes, tile, self.mixing, labels, backend)
+            sure = of_textures(self.classes, tile, self.mixing, labels, backend, areas)
         for pixels in taken:
             backend.xp.maximum(sure, pixels.view(np.uint8) * np.uint8(SURE), out=sure)
         return sure
