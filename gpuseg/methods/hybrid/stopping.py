@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuseg.base.arrays import Array
 from gpuseg.methods.hybrid.calibration import Table, weigh, weights
-from gpuseg.methods.hybrid.merges import AMPLE_CELLS, PairCues
+from gpuseg.methods.hybrid.merges import AMPLE_CELLS, FULL_SAMPLE, PairCues
 
 STRONGEST = 3  # merges that show how far apart an image's classes are
 CEILING = 10  # on their evidence: glaring classes do not make plain ones doubtful
@@ -32,6 +32,7 @@ class ThresholdCues(NamedTuple):
     strongest: Array  # the mean evidence of the STRONGEST merges
     sharpness: Array  # and their mean sharpness
     classes: Array  # the log of their number before the merge
+    surplus: Array  # the log of the cells, beyond FULL_SAMPLE: they make chance classes look real
     grey: bool
 
 
@@ -49,18 +50,17 @@ class SeveralCues(NamedTuple):
     def of(cls, history: History, order: Array) -> Self:
         best = history.cues[(history.cues @ order).argmax()]
         pair, cells = PairCues(*best), np.log(min(history.cells, AMPLE_CELLS))
-        return cls(
-            1, best @ order, pair.distance, pair.sharpness, cells, history.asked
-        )
+        return cls(1, best @ order, pair.distance, pair.sharpness, cells, history.asked)
 
 
 class DriftCues(NamedTuple):
     """Whether textures change from place to place, as in nature, or are steady, as in a mosaic."""
 
     constant: float
-    evidence: float  # the mean of the STRONGEST merges, as are the next three
+    evidence: float  # the mean of the STRONGEST merges, as are the next four
     contrast: Array
     shape: Array
+    drift: Array
     sharpness: Array
     fine_growth: float
     grey: float
@@ -69,7 +69,7 @@ class DriftCues(NamedTuple):
     def of(cls, history: History, order: Array) -> Self:
         mean = history.cues[np.argsort(history.cues @ order)[-STRONGEST:]].mean(0)
         pair = PairCues(*mean)
-        strongest = mean @ order, pair.contrast, pair.shape, pair.sharpness
+        strongest = mean @ order, pair.contrast, pair.shape, pair.drift, pair.sharpness
         return cls(1, *strongest, history.fine_growth, history.grey)
 
 
@@ -121,6 +121,7 @@ def margins(history: History, evidence_weights: Array, threshold_weights: Array)
         strongest.clip(max=CEILING),
         sharpness,
         np.log(history.counts),
+        np.log(np.maximum(history.cells / FULL_SAMPLE, 1)),
         history.grey,
     )
     return evidence - sum(w * cue for w, cue in zip(threshold_weights, cues, strict=True))
