@@ -43,7 +43,8 @@ def examples(method: str, cases: list[labelled.Case]) -> Iterator[tuple[Array, A
             )
             drawn = np.random.default_rng(0).integers(known.sum(), size=PIXELS)
             places = tuple(np.argwhere(known)[drawn].T)
-            cues = [doubt.at_pixels(cue, labels, backend)[places] for cue in doubt.cues(*arguments)]
+            by_cue = np.array(list(doubt.cues(*arguments)), np.int16).swapaxes(0, 1)
+            cues = [doubt.at_pixels(cue, labels, backend)[places] for cue in by_cue]
             wrong = errors.wrong(model.predict(case.image)[known], case.truth[known])
             yield np.transpose(cues) / doubt.ONE, wrong[drawn]
 

@@ -4,6 +4,7 @@ Most wrong pixels lie on a border, or in a whole region that was joined to anoth
 from its own. Such a region shows only from afar, so the cues reach well beyond the labels' halo.
 """
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Generic, NamedTuple, TypeVar
 
@@ -15,7 +16,7 @@ from gpuseg.base.operands.gaussians import MAX_FEATURE, Gaussians
 from gpuseg.base.operands.linear import FULL_WEIGHT
 from gpuseg.base.operands.mean_field import CERTAIN
 from gpuseg.base.operands.scores import MAX_SCORE
-from gpuseg.methods import confidence
+from gpuseg.methods import confidence, planes
 from gpuseg.methods.confidence import SURE
 
 ONE = MAX_SCORE + 1  # of a cue, which lies below this
@@ -30,7 +31,7 @@ Cue = TypeVar("Cue")
 
 
 class Cues(NamedTuple, Generic[Cue]):
-    """Weights, or planes (K, h, w) int16 below ONE that hold if a site has the label k."""
+    """Weights, or planes (h, w) below ONE that hold if a site has one class's label."""
 
     mixed: Cue  # the share of other labels at the site
     bordering: Cue  # the same near it
@@ -73,61 +74,60 @@ def sureness(
 
     The root keeps small chances apart. Labels count from 0, and one with no class gets 0.
     """
-    total = backend.xp.zeros(sites.beliefs.shape, np.int32)
-    for cue, weight in zip(cues(sites, labels, valid, backend), odds.weights, strict=True):
-        total += cue.astype(np.int32) * round(NAT * weight)
-    scores = (total // ONE + round(EVEN + NAT * odds.bias)).clip(0, MAX_SCORE)
-    sure = backend.xp.minimum(backend.upload(_sureness()).take(scores), sites.alike)
-    modelled = labels < len(sure)
-    return at_pixels(sure, labels * modelled, backend).astype(np.uint8) * modelled
+    scores = backend.xp.empty(sites.beliefs.shape, np.int16)
+    gains = [round(NAT * weight) for weight in odds.weights]
+    for k, found in enumerate(cues(sites, labels, valid, backend)):
+        total = sum(cue.astype(np.int32) * gain for cue, gain in zip(found, gains, strict=True))
+        scores[k] = backend.xp.clip(total // ONE + round(EVEN + NAT * odds.bias), 0, MAX_SCORE)
+    modelled = labels < len(scores)
+    own = at_pixels(scores, labels * modelled, backend)
+    alike = planes.grown(sites.alike.astype(np.uint8), len(labels) // len(sites.alike))
+    return backend.xp.minimum(backend.upload(_sureness()).take(own), alike) * modelled
 
 
-def cues(sites: Sites, labels: Array, valid: Array | None, backend: Backend) -> Cues[Array]:
-    """The cues of every class at every site."""
+def cues(
+    sites: Sites, labels: Array, valid: Array | None, backend: Backend
+) -> Iterator[Cues[Array]]:
+    """The cues at every site, for one class after another."""
     xp, site, count = backend.xp, labels.shape[1] // sites.alike.shape[1], len(sites.beliefs)
     known = None if valid is None else backend.holes.shares(valid, site)
+    room = FULL_WEIGHT if known is None else known
 
-    def mean(planes: Array, width: int, weights: Array | None = known) -> Array:
+    def mean(values: Array, width: int, weights: Array | None = known) -> Array:
         radius = -(-SUPPORT * width * min(sites.scale, WIDEST_SCALE) // site)
-        return backend.linear.blur(planes.astype(np.int16), _bell(radius), weights)
+        stack = values.reshape(-1, *values.shape[-2:]).astype(np.int16, copy=False)
+        return backend.linear.blur(stack, _bell(radius), weights).reshape(values.shape)
+
+    def others(share: Array) -> Array:
+        return (room - share).astype(np.int32) * MAX_SCORE // xp.maximum(room, 1)
 
     members = (labels == k if valid is None else (labels == k) & valid for k in range(count))
-    shares = xp.stack([backend.holes.shares(pixels, site) for pixels in members])
-    room = FULL_WEIGHT if known is None else known
-    others = (room - shares).astype(np.int32) * MAX_SCORE // xp.maximum(room, 1)
-    disbelief = (CERTAIN - sites.beliefs) * (ONE // CERTAIN)
-    near = mean(others, NEAR).astype(np.int32)
-    borders = (near * (MAX_SCORE - near)).sum(0, dtype=np.int32)[None] // ONE
-    raised, within = sites.features + MAX_FEATURE, []
-    for k, share in enumerate(shares):
+    shares = [backend.holes.shares(pixels, site) for pixels in members]
+    near = [mean(others(share), NEAR) for share in shares]
+    borders = sum(one.astype(np.int32) * (MAX_SCORE - one) for one in near) // ONE
+    ragged, raised = mean(xp.minimum(borders, MAX_SCORE), FAR), sites.features + MAX_FEATURE
+    for k, small in enumerate(_smallness(sites.areas, count).tolist()):
+        share, mixed, belief = shares[k], others(shares[k]), sites.beliefs[k]
         centred = mean(raised, LOCAL, share) - MAX_FEATURE
-        drift = backend.gaussians.class_costs(centred, _drifts(sites.classes.take(np.array([k]))))[
-            0
-        ]
-        within.append(
-            (mean(disbelief[k][None], WIDE, share), drift[None], mean(drift[None], FAR, share))
+        drift = backend.gaussians.class_costs(centred, _drifts(sites.classes, k))[0]
+        yield Cues(
+            mixed=mixed,
+            bordering=near[k],
+            outnumbered=mean(mixed, FAR),
+            disowned=mean((CERTAIN - belief) * (ONE // CERTAIN), WIDE, share),
+            spilled=mean(mixed * belief // CERTAIN, FAR),
+            ragged=ragged,
+            drift=drift,
+            wide_drift=mean(drift, FAR, share),
+            small=xp.full(share.shape, small, np.int16),
         )
-    disowned, drift, wide_drift = map(xp.concatenate, zip(*within, strict=True))
-    return Cues(
-        others.astype(np.int16),
-        near.astype(np.int16),
-        mean(others, FAR),
-        disowned,
-        mean(others * sites.beliefs // CERTAIN, FAR),
-        xp.broadcast_to(mean(borders.clip(0, MAX_SCORE), FAR), shares.shape),
-        drift,
-        wide_drift,
-        xp.broadcast_to(
-            backend.upload(_smallness(sites.areas, count))[:, None, None], shares.shape
-        ),
-    )
 
 
-def at_pixels(planes: Array, labels: Array, backend: Backend) -> Array:
+def at_pixels(values: Array, labels: Array, backend: Backend) -> Array:
     """Each pixel's value (H, W) int16 in the sites' plane (K, h, w) of its label."""
-    if planes.shape[1:] == labels.shape:
-        return backend.xp.take_along_axis(planes, labels[None], 0)[0]
-    return backend.scores.of_labels(planes, labels)
+    if values.shape[1:] == labels.shape:
+        return backend.xp.take_along_axis(values, labels[None], 0)[0]
+    return backend.scores.of_labels(values, labels)
 
 
 def _smallness(areas: tuple[float, ...], count: int) -> Array:
@@ -136,8 +136,10 @@ def _smallness(areas: tuple[float, ...], count: int) -> Array:
     return np.rint(ONE * (0.5 + nats / AREA_RANGE)).clip(0, MAX_SCORE).astype(np.int16)
 
 
-def _drifts(classes: Gaussians) -> Gaussians:
-    return classes._replace(offset=0 * classes.offset, table=_logarithms(classes.centre.shape[1]))
+def _drifts(classes: Gaussians, k: int) -> Gaussians:
+    """One class, whose cost is the logarithm of the distance from its centre."""
+    own = classes.take(np.array([k]))
+    return own._replace(offset=0 * own.offset, table=_logarithms(own.centre.shape[1]))
 
 
 @cache
@@ -155,4 +157,4 @@ def _bell(radius: int) -> Array:
 @cache
 def _sureness() -> Array:
     chance = 1 / (1 + np.exp((EVEN - np.arange(ONE)) / NAT))
-    return np.rint(SURE * (1 - np.sqrt(chance))).astype(np.int16)
+    return np.rint(SURE * (1 - np.sqrt(chance))).astype(np.uint8)
