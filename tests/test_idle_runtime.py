@@ -10,6 +10,8 @@ from benchmarks import gpu_host
 BUDGETS = {
     "textures": (11, 0),
     "textures, checked": (12, 1),
+    "hints": (12, 0),
+    "mrf-em": (19, 0),
     "pixels": (8, 0),
     "textures, masked": (25, 1),
     "textures, host image": (11, 1),
