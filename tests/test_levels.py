@@ -55,7 +55,7 @@ def test_a_village_with_the_colour_of_its_ground_is_a_class(seed, wanted):
     labels = gpuseg.segment(image, wanted, scale=1)
     own = labels == labels[150, 150]
     assert (own & (truth == 2)).sum() > 0.8 * (own | (truth == 2)).sum()
-    assert labels.max() == 3
+    assert score(labels, truth + 1).accuracy > 0.99
 
 
 def test_the_edges_of_fields_are_no_clutter():

@@ -10,7 +10,7 @@ from gpuseg.cli import main
 
 # Places in the Sentinel-2 scene, model-labelled from a picture of it.
 VILLAGE, FOREST = np.s_[195:220, 85:105], np.s_[135:160, 12:35]
-FIELD, CREEK = np.s_[245:265, 190:215], np.s_[368:374, 295:310]
+FIELD, CREEK = np.s_[245:265, 190:215], np.s_[448:456, 290:305]
 
 
 def run(*words):

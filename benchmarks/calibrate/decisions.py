@@ -9,7 +9,7 @@ from scipy import special
 from benchmarks.calibrate import merging, regression
 from benchmarks.calibrate.records import Choices, Record
 from benchmarks.calibrate.regression import padded
-from benchmarks.calibrate.training import EVEN, FIELDS, STEADY
+from benchmarks.calibrate.training import EVEN, FIELDS, NOISE, STEADY
 from gpuseg.base.arrays import Array
 from gpuseg.methods.hybrid import stopping
 from gpuseg.methods.hybrid.calibration import Table, weigh, weights
@@ -28,6 +28,8 @@ REACH = 0.1  # an image teaches a level less by e for each so much that another 
 # Pixel classes hardly move with the seed, and a patchwork in one texture class is useless whatever
 # it scores.
 PIXEL_BONUS = 0.07
+NOISE_BONUS = 0.15  # pixel classes have an exact test for white noise
+DIRECTION_BONUS = 0.03  # for large cells: few of these mosaics have a texture twice, turned
 OWN_KIND = 0.2  # for calling textures what their set's are, which settles the many near ties
 # The weight, for patchworks, of images that would not get this far. Real fields more often do.
 UNSENT, UNSENT_FIELDS = 0.05, 0.15
@@ -122,7 +124,8 @@ def _textures(records: list[Record], shares: Array, index: int, orders: Table) -
 
 def _levels(records: Sequence[Record], shares: Array, table: Table) -> Table:
     qualities = np.array([outcomes(record, table) @ LEVEL_QUALITY for record in records])
-    qualities[:, 0] += PIXEL_BONUS
+    qualities[:, 0] += [NOISE_BONUS if record.set == NOISE else PIXEL_BONUS for record in records]
+    qualities[:, 2] += [DIRECTION_BONUS * (record.set in STEADY) for record in records]
     cues = np.array([record.cues for record in records])
     found = regression.which(cues, qualities, shares, LEVEL_RIDGE)
     levels = {f"{name} level": _named(LevelCues, found[i - 1]) for i, name in CELLS.items()}

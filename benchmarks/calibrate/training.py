@@ -13,7 +13,7 @@ from benchmarks.labelled import Case
 
 EVEN = "even textures"  # they teach when to answer "one texture", but not which level to choose
 FIELDS = "farmland", "countryside"
-LARGE = "large mosaics"
+LARGE, NOISE = "large mosaics", "noise"
 STEADY = (
     *labelled.MOSAICS,
     "own mosaics",
@@ -40,7 +40,7 @@ GENERATED: dict[str, tuple[Callable[[int], Case], int, float]] = {  # with a cou
     "cores": (generated.core, 40, 1.5),
     "small things": (generated.small_things, 12, 0.3),
     "drawings": (generated.drawing, 12, 0.3),
-    "noise": (generated.noise, 90, 3),
+    NOISE: (generated.noise, 90, 3),
     "blanks": (generated.blank, 20, 1),
     "faint": (generated.faint, 40, 1),
     "speckle": (generated.speckle, 40, 1),

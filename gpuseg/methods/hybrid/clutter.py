@@ -19,19 +19,23 @@ class Clutter(NamedTuple):
     """Turns a mix of planes into one more axis for pixel classes."""
 
     gain: int  # of the mix's peaks
-    ramp: Array  # (TOP_PEAK + 1,) int16: the axis's value for each `density`
+    threshold: int  # the axis is 0 up to this `density`
+    height: int  # and this beyond it
 
     def of(self, plane: Array, backend: Backend) -> Array:
         """The axis (h, w) int16 for a mix with even sides."""
-        return planes.grown(backend.upload(self.ramp).take(density(plane, self.gain, backend)), 2)
+        thick = density(plane, self.gain, backend) > self.threshold
+        return planes.grown(thick * np.int16(self.height), 2)
 
     def to_arrays(self) -> dict[str, Array]:
-        return {"clutter_gain": np.array(self.gain, np.int32), "clutter_ramp": self.ramp}
+        return {"pixel_clutter": np.array(self, np.int32)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        gain = int(stored(arrays, "clutter_gain", np.int32, (), (1, TOP_PEAK)))
-        return cls(gain, stored(arrays, "clutter_ramp", np.int16, (TOP_PEAK + 1,), (0, TOP_COLOUR)))
+        numbers = stored(arrays, "pixel_clutter", np.int32, (len(cls._fields),), (0, TOP_COLOUR))
+        if not 1 <= numbers[0] <= TOP_PEAK:
+            raise ValueError("pixel_clutter is out of range")
+        return cls(*numbers.tolist())
 
 
 def density(plane: Array, gain: int, backend: Backend) -> Array:

@@ -80,7 +80,7 @@ class PixelClasses:
         classes = stored(arrays, "pixel_classes", np.uint8, (len(centres),))
         if not 1 <= len(centres) < 256:
             raise ValueError("the number of centres is out of range")
-        clutter = Clutter.from_arrays(arrays) if "clutter_gain" in arrays else None
+        clutter = Clutter.from_arrays(arrays) if "pixel_clutter" in arrays else None
         if clutter and len(colours) == 1:
             raise ValueError("there is clutter but no colour")
         return cls(colours, passes, Centres(centres, classes), clutter)

@@ -10,7 +10,8 @@ from gpuseg.methods.hybrid.merges import AMPLE_CELLS, FULL_SAMPLE, PairCues
 
 STRONGEST = 3  # merges that show how far apart an image's classes are
 CEILING = 10  # on their evidence: glaring classes do not make plain ones doubtful
-UNASKED = 5  # log odds of several textures, where the image's own cues spoke for textures
+FEW_CELLS = 600  # the calibration has too few smaller samples to learn from
+UNASKED = 3.5  # log odds of several textures, where the image's own cues spoke for textures
 DETAIL = 4  # steps of evidence to one of the `detail` setting
 KINDS = STEADY, DRIFTING = "steady", "drifting"  # of textures: as in a mosaic, or as in nature
 
@@ -47,13 +48,13 @@ class SeveralCues(NamedTuple):
     evidence: float  # of the strongest merge, whose own cues are the next two
     distance: Array
     sharpness: Array
-    cells: float  # the log of their number, up to AMPLE_CELLS
+    cells: float  # the log of their number, from FEW_CELLS to AMPLE_CELLS
     persistence: float
 
     @classmethod
     def of(cls, history: History, order: Array) -> Self:
         best = history.cues[(history.cues @ order).argmax()]
-        pair, cells = PairCues(*best), np.log(min(history.cells, AMPLE_CELLS))
+        pair, cells = PairCues(*best), np.log(np.clip(history.cells, FEW_CELLS, AMPLE_CELLS))
         strongest = best @ order, pair.distance, pair.sharpness
         return cls(1, *strongest, cells, history.persistence)
 
