@@ -65,7 +65,7 @@ def test_the_edges_of_fields_are_no_clutter():
 
 @pytest.mark.unchecked
 def test_clutter_is_the_same_for_any_tiling_and_backend_and_is_saved(backend, tmp_path):
-    image = village().image[50:301, 40:283]
+    image = village().image[3:, :331]
     valid = np.hypot(*(np.indices(image.shape[:2]) - 70)) > 15
     model = gpuseg.fit(image, scale=1, mask=valid, backend=backend.name)
     assert model.labeller.classifier.classes.clutter

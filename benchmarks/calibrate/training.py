@@ -17,6 +17,7 @@ LARGE, NOISE = "large mosaics", "noise"
 STEADY = (
     *labelled.MOSAICS,
     "own mosaics",
+    "pairs",
     LARGE,
     "small classes",
     "plots",
@@ -45,8 +46,9 @@ GENERATED: dict[str, tuple[Callable[[int], Case], int, float]] = {  # with a cou
     "faint": (generated.faint, 40, 1),
     "speckle": (generated.speckle, 40, 1),
     "own mosaics": (generated.mosaic, 90, 6),
+    "pairs": (generated.pair, 90, 4),
     LARGE: (generated.large_mosaic, 16, 2),
-    "small classes": (generated.small_class, 70, 3),
+    "small classes": (generated.small_class, 70, 7),
     EVEN: (generated.swatch, 40, 0.6),
 }
 REAL_VARIANTS = (variants.cropped, variants.halved, variants.mounted, variants.fewer_bands)

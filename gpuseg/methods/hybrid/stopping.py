@@ -10,6 +10,7 @@ from gpuseg.methods.hybrid.merges import AMPLE_CELLS, FULL_SAMPLE, PairCues
 
 STRONGEST = 3  # merges that show how far apart an image's classes are
 CEILING = 10  # on their evidence: glaring classes do not make plain ones doubtful
+NOISY = -0.2  # a lower `fine_growth` is a texture of noise, and no sign of nature
 FEW_CELLS = 600  # the calibration has too few smaller samples to learn from
 UNASKED = 3.5  # log odds of several textures, where the image's own cues spoke for textures
 DETAIL = 4  # steps of evidence to one of the `detail` setting
@@ -35,6 +36,7 @@ class ThresholdCues(NamedTuple):
     constant: float
     strongest: Array  # the mean evidence of the STRONGEST merges
     sharpness: Array  # and their mean sharpness
+    lead: Array  # of the strongest over that mean, which is large where there are only two classes
     classes: Array  # the log of their number before the merge
     surplus: Array  # the log of the cells, beyond FULL_SAMPLE: they make chance classes look real
     sampled: bool
@@ -76,7 +78,7 @@ class DriftCues(NamedTuple):
         mean = history.cues[np.argsort(history.cues @ order)[-STRONGEST:]].mean(0)
         pair = PairCues(*mean)
         strongest = mean @ order, pair.contrast, pair.shape, pair.drift, pair.sharpness
-        return cls(1, *strongest, history.fine_growth, history.grey)
+        return cls(1, *strongest, max(history.fine_growth, NOISY), history.grey)
 
 
 def several(history: History, level: str, table: Table) -> float:
@@ -126,6 +128,7 @@ def margins(history: History, evidence_weights: Array, threshold_weights: Array)
         1,
         strongest.clip(max=CEILING),
         sharpness,
+        np.nanmax(evidence, -1, keepdims=True) - strongest,
         np.log(history.counts),
         np.log(np.maximum(history.cells / FULL_SAMPLE, 1)),
         history.sampled,
