@@ -244,7 +244,9 @@ def pair(seed: int) -> Case:
     """Two textures, each with room to vary; some unevenly lit."""
     rng = np.random.default_rng(seed)
     textures = rng.choice(scenes.N_TEXTURES, 2, replace=False).tolist()
-    image, truth = scenes.mosaic(_shape(rng, 300), textures, rng.integers(2, 5), seed % 3 == 0, seed)
+    image, truth = scenes.mosaic(
+        _shape(rng, 300), textures, rng.integers(2, 5), seed % 3 == 0, seed
+    )
     return Case(lit(image, rng), truth)
 
 

@@ -18,7 +18,7 @@ SIGNS = *PairCues(1, 1, 1, -1, 1, 1, 1, 1, -1), *ThresholdCues(0, 1, -1, 1, 0, 1
 QUALITY = np.array([0.85, 0.15])  # as a mix of the two: the Rand index ignores a small class
 SOFTNESS = 0.25  # of the threshold while it is fitted
 # The threshold's weights are searched from the best of these.
-STARTS = ThresholdCues(range(-12, 12), (0, 0.5, 1), (0, -4), (0, 0.4), (0, 2, 4), (0,), (0,), (0,))
+STARTS = ThresholdCues(range(-12, 12), (0, 0.5, 1), (0, -4), (0, 1), (0, 2, 4), (0,), (0,), (0,))
 STEP = 0.1  # the optimiser's first; a longer one may land where no merge passes, and stay
 NEGLIGIBLE = 0.003  # of the greatest weight
 

@@ -30,7 +30,15 @@ VARIANT_WEIGHT = 0.5  # against an image as it was published
 TILED, TILED_WEIGHT = 16, 0.7  # images of a set that are also fitted on patches, and their weight
 MOSAIC_WEIGHT, FULL_SET = 6, 40  # their truth is exact, and a point there is dearer
 # For the sets that lose most by a wrong level or count.
-EMPHASIS = {"prague": 4, "prague-grey": 2, "photos": 2, "steel": 2, "lung": 2, "brain": 1.5}
+EMPHASIS = {
+    "prague": 4,
+    "prague-grey": 2,
+    "outex": 3,
+    "photos": 2,
+    "steel": 2,
+    "lung": 2,
+    "brain": 1.5,
+}
 GENERATED: dict[str, tuple[Callable[[int], Case], int, float]] = {  # with a count and a weight
     "phases": (generated.phases, 40, 1),
     "shaded": (generated.shaded, 30, 1),

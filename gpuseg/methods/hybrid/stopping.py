@@ -36,7 +36,8 @@ class ThresholdCues(NamedTuple):
     constant: float
     strongest: Array  # the mean evidence of the STRONGEST merges
     sharpness: Array  # and their mean sharpness
-    lead: Array  # of the strongest over that mean, which is large where there are only two classes
+    lead: Array  # of the strongest over that mean, times the root of the merge's share: two
+    # textures have one glaring merge, and room for each to vary
     classes: Array  # the log of their number before the merge
     surplus: Array  # the log of the cells, beyond FULL_SAMPLE: they make chance classes look real
     sampled: bool
@@ -119,16 +120,16 @@ def cut(odds: Array, several: float, detail: float) -> int:
 def margins(history: History, evidence_weights: Array, threshold_weights: Array) -> Array:
     """How far the evidence of each merge passes the threshold."""
     evidence = history.cues @ evidence_weights
-    top = np.argsort(-evidence)[..., :STRONGEST]
+    top, pairs = np.argsort(-evidence)[..., :STRONGEST], PairCues(*np.moveaxis(history.cues, -1, 0))
     strongest, sharpness = (
         np.nanmean(np.take_along_axis(values, top, -1), -1, keepdims=True)
-        for values in (evidence, PairCues(*np.moveaxis(history.cues, -1, 0)).sharpness)
+        for values in (evidence, pairs.sharpness)
     )
     cues = ThresholdCues(
         1,
         strongest.clip(max=CEILING),
         sharpness,
-        np.nanmax(evidence, -1, keepdims=True) - strongest,
+        (np.nanmax(evidence, -1, keepdims=True) - strongest) * np.exp(pairs.share / 2),
         np.log(history.counts),
         np.log(np.maximum(history.cells / FULL_SAMPLE, 1)),
         history.sampled,
