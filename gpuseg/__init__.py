@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from gpuseg import backends
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each name's module loads on first use, so that `import gpuseg` does not wait for GDAL or SciPy.
 _HOMES = {

@@ -104,7 +104,7 @@ def test_other_files_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"header": {"version": 3}}, "version 3.*upgrade"),
+        ({"header": {"version": 4}}, "version 4.*upgrade"),
         ({"header": {"band_names": ["one"]}}, "impossible"),
         ({"header": {"empty_bands": [9]}}, "impossible"),
         ({"header": {"pixel_size": -1}}, "impossible"),

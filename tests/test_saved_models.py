@@ -31,6 +31,15 @@ def test_a_version_2_model_gives_the_labels_it_gave_when_saved(backend, kind):
     assert model.names == {1: "first"}
 
 
+@pytest.mark.unchecked
+def test_a_version_3_model_gives_the_labels_it_gave_when_saved(backend):
+    model = gpuseg.Model.load(SAVED / "clutter-v3.model")
+    assert model.labeller.classifier.classes.clutter
+    with np.load(SAVED / "scene-v3.npz") as scene:
+        labels = model.predict(scene["image"], backend=backend.name)
+        np.testing.assert_array_equal(labels, scene["clutter"])
+
+
 @pytest.fixture
 def hybrid():
     with np.load(SAVED / "scene-v1.npz") as scene:

@@ -28,7 +28,7 @@ from gpuseg.pipeline.value_map import ValueMap
 if TYPE_CHECKING:
     from gpuseg.model.model import Model
 
-FORMAT, VERSION = "gpuseg model", 2
+FORMAT, VERSION = "gpuseg model", 3
 HEADER, CLASSIFIER = "header", "classifier/"
 MAX_BYTES = 1 << 28  # far above a model with the most bands and classes; most take kilobytes
 MAX_ARRAYS = 1024

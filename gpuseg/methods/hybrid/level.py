@@ -40,14 +40,12 @@ def choose(scene: Scene, cues: LevelCues) -> Level:
     if scene.asked:
         cell = 1 << round(log2(scene.asked))
         return Level(LARGE_CELLS if cell >= min(CELL, scene.scale) else SMALL_CELLS, cell)
-    if _is_drawing(scene):
-        return PIXELS
     offered, table = levels(scene), calibration.table()
     odds = [calibration.weigh(table, f"{one.name} level", cues) for one in offered[1:]]
     return offered[np.argmax([0, *odds])]
 
 
-def _is_drawing(scene: Scene) -> bool:
+def is_drawing(scene: Scene) -> bool:
     """Whether it has a few exact colours, in areas rather than in patterns."""
     places = scene.places(DRAWING_PIXELS, np.random.default_rng(scene.seed))
     own, beside = (scene.read(scene.pyramid.at(1), x) for x in (places, scene.moved(places, 2)))

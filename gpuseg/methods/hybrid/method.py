@@ -100,7 +100,7 @@ class Hybrid(Fittable):
                 "For coarser textures, read a coarser level of the image"
             )
         scene = Scene.of(sampler, request)
-        if scene.asked == 1:
+        if scene.asked == 1 or (not scene.asked and level.is_drawing(scene)):
             return scene, pixel_sample.draw(scene)
         cues = level_cues.measure(scene)
         recipe, cell = level.choose(scene, cues)

@@ -123,10 +123,9 @@ class Scene:
 
     def read(self, source: Array, places: Array) -> Array:
         """The values (..., P) float32 of planes on the backend at flat `places`, on the host."""
-        values = source.reshape(len(source), -1).take(self.backend.upload(places.ravel()), 1)
-        return (
-            self.backend.download(values).T.reshape(*places.shape, len(source)).astype(np.float32)
-        )
+        backend, count = self.backend, len(source)
+        values = source.reshape(count, -1).take(backend.upload(places.ravel()), 1)
+        return backend.download(values).T.reshape(*places.shape, count).astype(np.float32)
 
     def drawn(self, cell: int) -> Sample:
         """The sample for cells of `cell` pixels, with its surround. Two sizes share one."""

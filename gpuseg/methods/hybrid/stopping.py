@@ -36,8 +36,8 @@ class ThresholdCues(NamedTuple):
     constant: float
     strongest: Array  # the mean evidence of the STRONGEST merges
     sharpness: Array  # and their mean sharpness
-    lead: Array  # of the strongest over that mean, times the root of the merge's share: two
-    # textures have one glaring merge, and room for each to vary
+    # Two textures have one glaring merge, and room for each to vary:
+    lead: Array  # the strongest less that mean, times the root of this merge's share
     classes: Array  # the log of their number before the merge
     surplus: Array  # the log of the cells, beyond FULL_SAMPLE: they make chance classes look real
     sampled: bool
