@@ -32,6 +32,6 @@ def find(scene: Scene, places: Array, deviation: float) -> tuple[Array, Clutter]
         gain = round(np.clip(TOP_PEAK / max(1, CAP * mean), 1, TOP_PEAK))
         found = scene.read(density(plane, gain, backend)[None], sites)
         threshold = min(round(THICK * (quantile(found, USUAL) + 1)), TOP_PEAK)
-        if most < (share := np.mean(found > threshold)) < SHARES[1]:
+        if most < (share := float(np.mean(found > threshold))) < SHARES[1]:
             best, most = (mix[None], Clutter(gain, threshold, height)), share
     return best

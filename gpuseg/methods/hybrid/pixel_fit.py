@@ -13,6 +13,7 @@ from gpuseg.methods import k_means
 from gpuseg.methods.hybrid import calibration
 from gpuseg.methods.hybrid.pixel_classes import PixelClasses
 from gpuseg.methods.hybrid.pixel_sample import PixelSample
+from gpuseg.methods.ward import ward
 
 TEMPER = 0.4  # k-means weighs points by this power of their share, so that rare colours count
 FLAT = 0.4  # and by half where the step to nearby pixels is this share of the mean, when squared
@@ -24,6 +25,7 @@ AMPLE_BORDER = 0.002  # of the pairs of pixels; a softer border counts no more f
 COVERS = 7  # so many classes cost only their borders in a multispectral scene
 DETAIL = 2  # the log of the gain on explained colour, for one of the `detail` setting
 PATIENCE = 3  # further centres that are tried after the best count so far
+SPARE_CENTRES = 2  # beyond a given count: k-means halves a wide class before it finds a slight one
 FREE_BORDER = 0.004  # and more while they add no more than this: many plain colours pay together
 
 
@@ -42,6 +44,10 @@ class Candidate(NamedTuple):
     centres: Centres
     cues: CountCues
 
+    @classmethod
+    def of(cls, colours: Array, classes: Array, cues: CountCues) -> Self:
+        return cls(Centres(colours.astype(np.int16), classes.astype(np.uint8)), cues)
+
     @property
     def size(self) -> int:
         return int(self.centres.classes.max()) + 1
@@ -59,7 +65,8 @@ def fit(sample: PixelSample, count: int | None, detail: float) -> PixelClasses:
         tried, chosen = search(sample, detail)
         best = tried[chosen]
     else:
-        found = [one for group in islice(candidates(sample), count + 1) for one in group]
+        groups = islice(candidates(sample, count), count + SPARE_CENTRES)
+        found = [one for group in groups for one in group]
         best = max(found, key=lambda one: (-abs(one.size - count), one.score()))
     return sample.classes(best.centres)
 
@@ -84,8 +91,11 @@ def search(sample: PixelSample, detail: float) -> tuple[list[Candidate], int]:
     return tried, chosen
 
 
-def candidates(sample: PixelSample) -> Iterator[list[Candidate]]:
-    """For 1, 2, 3 ... centres: a class for each, and then with the softest borders removed."""
+def candidates(sample: PixelSample, count: int | None = None) -> Iterator[list[Candidate]]:
+    """For 1, 2, 3 ... centres: a class for each, and then with the softest borders removed.
+
+    More centres than `count` are also joined into so many classes by their colours.
+    """
     points, terms = sample.points, _Terms.of(sample)
     steps = np.square(terms.steps).sum(0).reshape(2, -1).mean(0)
     weights = sample.weights**TEMPER / (1 + steps / (FLAT * sample.weights @ steps + 1e-6))
@@ -102,13 +112,17 @@ def candidates(sample: PixelSample) -> Iterator[list[Candidate]]:
         classes, group = np.arange(len(centres)), []
         while True:
             cues, sharpness = _weigh(terms, *(classes.take(part) for part in nearest))
-            group.append(
-                Candidate(Centres(centres.astype(np.int16), classes.astype(np.uint8)), cues)
-            )
+            group.append(Candidate.of(centres, classes, cues))
             if sharpness.min() >= SOFT:
                 break
             kept, gone = np.unravel_index(sharpness.argmin(), sharpness.shape)
             classes = np.where(classes == gone, kept, classes - (classes > gone))
+        if count and len(centres) > count:
+            sizes = np.bincount(nearest[0], sample.weights)
+            sums = k_means.sums(nearest[0], points, sample.weights, len(sizes))
+            classes = ward(sizes, sums / sizes[:, None], count)
+            cues = _weigh(terms, *(classes.take(part) for part in nearest))[0]
+            group.append(Candidate.of(centres, classes, cues))
         yield group
 
 

@@ -8,13 +8,13 @@ from gpuseg.base.sampling import quantile
 from gpuseg.methods.k_means import relative_distances
 from gpuseg.methods.planes import grown
 from gpuseg.methods.voting import over_segment
+from gpuseg.methods.ward import ward
 
 AXES = 16  # of the metric that vote; the rest are mostly noise
 VOTE_RANGE, VOTE_UNIT = 4095, 16  # of the voters' features, and their steps per deviation
 THRESHOLD = 1.5  # D, in median disparities between neighbours: low enough to over-segment
 SWEEPS = 4
 MAX_GROUPS = 600  # that Ward's method starts from, as its time and memory grow with their square
-HASTE = 3  # each round of Ward's method makes up to 1 / HASTE of the merges that are left
 
 
 def propose(blocks: Array, known: Array, count: int, seed: int, backend: Backend) -> Array:
@@ -41,7 +41,7 @@ def propose(blocks: Array, known: Array, count: int, seed: int, backend: Backend
     if groups.max() >= MAX_GROUPS:
         groups = _coarsened(points, groups, np.random.default_rng(seed))
     labels = np.zeros(known.shape, np.uint8)
-    labels[known] = _ward(points, groups, count)[groups]
+    labels[known] = ward(*_means(points, groups), count)[groups]
     return grown(labels, 2)
 
 
@@ -58,29 +58,3 @@ def _coarsened(points: Array, groups: Array, rng: np.random.Generator) -> Array:
     drawn = np.argsort(rng.exponential(size=len(size)) / size)[:MAX_GROUPS]
     nearest = relative_distances(mean, mean[drawn]).argmin(1)
     return np.unique(nearest, return_inverse=True)[1][groups]
-
-
-def _ward(points: Array, groups: Array, count: int) -> Array:
-    """Join mutually nearest groups of points (d, n), and return the cluster of each group."""
-    size, mean = _means(points, groups)
-    cluster = np.arange(len(size))
-    while len(size) > count:
-        lengths, index, inverse = (mean * mean).sum(1), np.arange(len(size)), 1 / size
-        cost = mean @ (-2 * mean.T)
-        cost += lengths[:, None] + lengths
-        cost /= inverse[:, None] + inverse
-        cost.ravel()[:: len(size) + 1] = np.inf
-        nearest = cost.argmin(1)
-        least = cost[index, nearest]
-        (kept,) = ((nearest[nearest] == index) & (index < nearest)).nonzero()
-        if not len(kept):  # rounding can break the symmetry of tied costs
-            kept = least.argmin(keepdims=True)
-        kept = kept[least[kept].argsort(kind="stable")[: max(1, (len(size) - count) // HASTE)]]
-        gone, first = nearest[kept], mean.take(kept, 0)
-        size[kept] += size[gone]
-        mean[kept] = first + (mean.take(gone, 0) - first) * (size[gone] / size[kept])[:, None]
-        size[gone], index[gone] = 0, kept
-        (left,) = size.nonzero()
-        cluster = left.searchsorted(index)[cluster]
-        mean, size = mean.take(left, 0), size[left]
-    return cluster
