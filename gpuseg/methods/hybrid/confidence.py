@@ -19,7 +19,7 @@ CLAIMED = 80  # the least confidence in a pixel that has the flat colour of its 
 TAPS = np.array([1, 2, 1], np.int32)  # reach as far as the removal of specks
 RIVAL_GAPS = 1.5  # a rival counts as no further from a pixel than this times from its centre
 LONE_GAP = 0.25  # of the colours' range: how far a class with no rival is taken to be from one
-ODDS = doubt.Odds(-12.9, doubt.Cues(4.4, 1.1, -1.5, 4.3, 15.8, 10.6, 5.2, 17.3, 5.2))
+ODDS = doubt.Odds(-11.7, doubt.Cues(4.1, 0.9, -2.6, 5.4, 23.5, 15.8, 5.5, 14.6, 3.3))
 
 
 def of_textures(
