@@ -11,6 +11,9 @@ from gpuseg.cli import main
 # Places in the Sentinel-2 scene, model-labelled from a picture of it.
 VILLAGE, FOREST = np.s_[195:220, 85:105], np.s_[135:160, 12:35]
 FIELD, CREEK = np.s_[245:265, 190:215], np.s_[448:456, 290:305]
+# And in the slide of skin.
+DERMIS, EPIDERMIS = np.s_[2350:2600, 1000:1130], np.s_[1850:1950, 1270:1400]
+LOOSE_KERATIN, DENSE_KERATIN = np.s_[1350:1650, 1330:1480], np.s_[960:1060, 1480:1560]
 
 
 def run(*words):
@@ -49,3 +52,18 @@ def test_sentinel_2_keeps_village_forest_field_and_creek_apart(shared, wanted):
     found = [np.bincount(labels[spot].ravel()).argmax() for spot in spots]
     assert len(set(found)) == len(spots)
     assert np.mean(labels == found[0]) < 0.05
+
+
+@pytest.mark.parametrize("skip_glass", [False, True])
+def test_a_slide_of_skin_has_dermis_epidermis_and_keratin(shared, skip_glass):
+    image = gpuseg.open(shared / "formats/wsi/CMU-1-Small-Region.svs", skip_glass=skip_glass)
+    found = []
+    for seed in range(4):
+        labels = gpuseg.segment(image, rng=seed)
+        spots = (labels[spot] for spot in (DERMIS, EPIDERMIS, LOOSE_KERATIN, DENSE_KERATIN))
+        dermis, epidermis, *keratin = (
+            np.bincount(x[x != labels[100, 100]]).argmax() for x in spots
+        )
+        assert dermis != epidermis
+        found.append(bool(set(keratin) - {dermis, epidermis}))
+    assert np.mean(found) >= 0.75

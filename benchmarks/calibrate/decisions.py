@@ -16,7 +16,7 @@ from gpuseg.methods.hybrid.calibration import Table, weigh, weights
 from gpuseg.methods.hybrid.level_cues import LevelCues
 from gpuseg.methods.hybrid.merges import PairCues
 from gpuseg.methods.hybrid.patchwork import PatchworkCues
-from gpuseg.methods.hybrid.pixel_fit import CountCues
+from gpuseg.methods.hybrid.pixel_totals import CountCues
 from gpuseg.methods.hybrid.stopping import DriftCues, SeveralCues, ThresholdCues
 from gpuseg.methods.hybrid.texture_fit import LARGE_CELLS, SMALL_CELLS
 
