@@ -67,3 +67,12 @@ def test_a_slide_of_skin_has_dermis_epidermis_and_keratin(shared, skip_glass):
         assert dermis != epidermis
         found.append(bool(set(keratin) - {dermis, epidermis}))
     assert np.mean(found) >= 0.75
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_raleighs_town_is_not_lumped_with_its_forest(shared, seed):
+    image = gpuseg.open(sorted((shared / "scenes/raleigh").glob("*.tif")))
+    labels = gpuseg.segment(image, rng=seed)
+    shares = np.sort(np.bincount(labels[labels > 0]) / np.count_nonzero(labels))
+    assert shares[-1] < 0.85
+    assert shares[-2] > 0.08

@@ -21,6 +21,7 @@ FLAT = 0.4  # and by half where the step to nearby pixels is this share of the m
 # k-means takes points in cubes. Their side, in deviations of the colours, along 1 to 5 axes:
 POOLINGS = (0.005, 0.04, 0.1, 0.12, 0.12)
 SOFT = 0.5  # two classes may be one if less than this share of their gap is crossed at the border
+MAX_COVER = 0.8  # of a multispectral scene, in such a class: its covers grade into each other
 DETAIL = 2  # the log of the gain on explained colour, for one of the `detail` setting
 PATIENCE = 3  # further centres that are tried after the best count so far
 SPARE_CENTRES = 2  # beyond a given count: k-means halves a wide class before it finds a slight one
@@ -100,9 +101,10 @@ def candidates(sample: PixelSample, count: int | None = None) -> Iterator[list[C
         while True:
             cues, sharpness = totals.joined(classes).weigh()
             group.append(Candidate.of(centres, classes, cues))
-            if sharpness.min() >= SOFT:
-                break
             kept, gone = np.unravel_index(sharpness.argmin(), sharpness.shape)
+            lumped = totals.sizes @ np.isin(classes, (kept, gone)) > MAX_COVER
+            if sharpness.min() >= SOFT or (lumped and points.shape[1] > 3):
+                break
             classes = np.where(classes == gone, kept, classes - (classes > gone))
         if count and len(centres) > count:
             classes = ward(totals.sizes, totals.means, count)
