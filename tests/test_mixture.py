@@ -133,3 +133,14 @@ def test_both_backends_make_the_same_merges(cuda, scale):
     assert len(ours.labels) > 4
     np.testing.assert_array_equal(ours.labels, theirs.labels)
     np.testing.assert_allclose(ours.evidence, theirs.evidence, atol=1e-8)
+
+
+@pytest.mark.parametrize("depth", [1, 3])
+@pytest.mark.parametrize(("shape", "count", "period"), [((10, 10), 255, 4), ((6, 6), 1, 6)])
+def test_totals_of_the_most_classes_and_of_one(backend, depth, shape, count, period):
+    grid, rng = Grid(backend, depth, shape, 2, period), np.random.default_rng(1)
+    labels = rng.integers(max(0, count - 4), count, shape, np.uint8)
+    alone = np.arange(count).repeat(2).reshape(-1, 2)
+    totals = backend.mixture.add_up(grid.cells, backend.upload(labels), alone, None)
+    for found, expected in zip(totals[1:], grid.add_up(labels, count), strict=True):
+        np.testing.assert_array_equal(backend.download(found), expected)
