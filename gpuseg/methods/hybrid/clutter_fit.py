@@ -11,7 +11,7 @@ from gpuseg.methods.hybrid.clutter import Clutter, density
 from gpuseg.methods.hybrid.pixel_classes import full_range
 from gpuseg.methods.hybrid.scene import Scene
 
-MIN_BANDS = 4  # in grey and RGB images, clutter scores worse than none
+MIN_BANDS = 4  # grey and RGB images are left to their colours and textures
 CAP = 5  # mean peaks that one peak counts for at most
 USUAL, THICK = 0.75, 1.8  # clutter is so many times denser than this quantile
 SHARES = 0.01, 0.1  # of the pixels have to be cluttered: more are a texture

@@ -45,11 +45,12 @@ class PixelClasses:
 
     def described(self, tile: Tile, mixing: Array, backend: Backend) -> Array:
         """A tile's denoised axes (D, h, w) int16, with the holes filled."""
-        axes = planes.mix(
-            planes.mixed(tile, mixing, CELL, FILL_TAPS, backend), self.colours, backend
+        axes = axes_of(
+            planes.mixed(tile, mixing, CELL, FILL_TAPS, backend),
+            self.colours,
+            self.clutter,
+            backend,
         )
-        if self.clutter:
-            axes[-1] = self.clutter.of(axes[-1], backend)
         return denoised(axes, self.passes, backend)
 
     def label(self, tile: Tile, mixing: Array, backend: Backend) -> Array:
@@ -89,6 +90,14 @@ class PixelClasses:
 def full_range(mixes: Array) -> Array:
     """Mixes of planes (D, P) as whole numbers, scaled alike and as far as colours may go."""
     return (mixes * MAX_GAIN / np.abs(mixes).sum(1).max()).astype(np.int32)
+
+
+def axes_of(filled: Array, mixes: Array, clutter: Clutter | None, backend: Backend) -> Array:
+    """The mixes (D, h, w) of planes with no holes. Any clutter takes the place of the last."""
+    axes = planes.mix(filled, mixes, backend)
+    if clutter:
+        axes[-1] = clutter.of(axes[-1], backend)
+    return axes
 
 
 def denoised(colours: Array, passes: tuple[Pass, ...], backend: Backend) -> Array:

@@ -13,7 +13,7 @@ from gpuseg.methods import k_means
 from gpuseg.methods.hybrid import calibration
 from gpuseg.methods.hybrid.pixel_classes import PixelClasses
 from gpuseg.methods.hybrid.pixel_sample import PixelSample
-from gpuseg.methods.hybrid.pixel_totals import CountCues, Terms, Totals
+from gpuseg.methods.hybrid.pixel_totals import RGB_AXES, CountCues, Terms, Totals
 from gpuseg.methods.ward import ward
 
 TEMPER = 0.4  # k-means weighs points by this power of their share, so that rare colours count
@@ -24,8 +24,8 @@ SOFT = 0.5  # two classes may be one if less than this share of their gap is cro
 MAX_COVER = 0.8  # of a multispectral scene, in such a class: its covers grade into each other
 DETAIL = 2  # the log of the gain on explained colour, for one of the `detail` setting
 PATIENCE = 3  # further centres that are tried after the best count so far
-SPARE_CENTRES = 2  # beyond a given count: k-means halves a wide class before it finds a slight one
 FREE_BORDER = 0.004  # and more while they add no more than this: many plain colours pay together
+SPARE_CENTRES = 2  # beyond a given count: k-means halves a wide class before it finds a slight one
 
 
 class Candidate(NamedTuple):
@@ -103,7 +103,7 @@ def candidates(sample: PixelSample, count: int | None = None) -> Iterator[list[C
             group.append(Candidate.of(centres, classes, cues))
             kept, gone = np.unravel_index(sharpness.argmin(), sharpness.shape)
             lumped = totals.sizes @ np.isin(classes, (kept, gone)) > MAX_COVER
-            if sharpness.min() >= SOFT or (lumped and points.shape[1] > 3):
+            if sharpness.min() >= SOFT or (lumped and points.shape[1] > RGB_AXES):
                 break
             classes = np.where(classes == gone, kept, classes - (classes > gone))
         if count and len(centres) > count:

@@ -10,7 +10,7 @@ from gpuseg.base.operands.pixels import MAX_COLOURS, Centres, Pass
 from gpuseg.methods import metric, planes
 from gpuseg.methods.hybrid import clutter_fit
 from gpuseg.methods.hybrid.clutter import Clutter
-from gpuseg.methods.hybrid.pixel_classes import PixelClasses, denoised, full_range
+from gpuseg.methods.hybrid.pixel_classes import PixelClasses, axes_of, denoised, full_range
 from gpuseg.methods.hybrid.scene import Scene
 
 LAG = 4  # pixels this far apart mostly share a class, and little of their noise
@@ -54,8 +54,7 @@ def draw(scene: Scene) -> PixelSample:
     noise = bool(passes) and _uncorrelated(raw, scene.read(axes, beside), beside != places)
     if passes and (found := clutter_fit.find(scene, places, np.sqrt(raw.var(0).sum()))):
         mixes, clutter = np.vstack([mixes, found[0]]), found[1]
-        axes = planes.mix(filled, mixes, backend)
-        axes[-1] = clutter.of(axes[-1], backend)
+        axes = axes_of(filled, mixes, clutter, backend)
     smooth = denoised(axes, passes, backend)
 
     seen = scene.read(smooth, places)

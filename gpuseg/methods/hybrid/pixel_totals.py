@@ -9,6 +9,7 @@ from gpuseg.methods.hybrid.pixel_sample import PixelSample
 
 MIN_RESIDUAL = 2e-3  # of the image's variance: explaining more than this gains nothing
 AMPLE_BORDER = 0.002  # of the pairs of pixels; a softer border counts no more for being longer
+RGB_AXES = 3  # a scene with more is multispectral
 COVERS = 7  # so many classes cost only their borders in a multispectral scene
 LIGHTS = 4  # patterns of light: an even one, a ramp each way, and a vignette
 
@@ -97,7 +98,7 @@ class Totals(NamedTuple):
             unlit=unlit - volume,
             border=near.sum() - near.trace(),
             softness=np.sum(np.square(1 - sharpness) * lengths / (lengths + AMPLE_BORDER)) / count,
-            classes=max(0, count - COVERS * (len(total) > 3)),
+            classes=max(0, count - COVERS * (len(total) > RGB_AXES)),
             single=count == 1,
         )
         return cues, sharpness
